@@ -8,6 +8,7 @@ import pytest
 
 from sgdbook import notebooks, store
 
+pytestmark = pytest.mark.deep
 ROOT = Path(__file__).parents[2]
 FAULTS = {
     "Theorem 1 without its coupling term": (
@@ -32,8 +33,8 @@ FAULTS = {
     "the ODE without its η² term": (
         "from-weights-to-equations",
         "twolayer/_theory/equations.py",
-        "(eta * lam) ** 2 / m",
-        "0 * (eta * lam) ** 2 / m",
+        "+ heat * H[p, q]",
+        "",
     ),
 }
 

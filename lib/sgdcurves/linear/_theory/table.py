@@ -90,6 +90,8 @@ class TableTheory(Theory):
         rates, floor = sgd._learning_rates(last), self.basis.noise_variance
         states = (self._averages if sgd._averaging else self._states)(sgd, rates)
         for t, ((error, V, unseen), _) in enumerate(_progress.bar("Predicting", last, states)):
+            if t != steps[point] and t % 16:  # Between the steps asked for, only seek an overflow.
+                continue
             loss = floor + self.eigenvalues @ (np.vecdot(error, error) + V.diagonal())
             if not math.isfinite(loss):
                 break

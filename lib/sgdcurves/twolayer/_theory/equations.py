@@ -30,11 +30,17 @@ class Model(NamedTuple):
 
 
 @jit
-def block_velocity(block: Floats, a: int, Phi: Floats, H: Floats, model: Model) -> Floats:
-    """The first layer in block form (YO 3, YO 8–9, YO 12), times λ_a: `block` is λ_a Ω_a."""
-    eta, lam, r, m = model.eta, model.eigenvalues[a], model.shares[a], model.batch_size
-    pull = Phi @ block
-    return eta * lam * (pull + pull.T) + (eta * lam) ** 2 / m * r * H
+def block_velocities(blocks: Floats, Phi: Floats, H: Floats, model: Model) -> Floats:
+    """The first layer in block form (YO 3, YO 8–9, YO 12), times λ_a: block a is λ_a Ω_a."""
+    pull = (blocks.reshape(-1, len(Phi)) @ Phi.T).reshape(blocks.shape)  # Each block times Φᵀ.
+    change = np.empty_like(blocks)
+    for a in range(len(blocks)):
+        rate = model.eta * model.eigenvalues[a]
+        heat = rate**2 / model.batch_size * model.shares[a]
+        for p in range(len(Phi)):
+            for q in range(len(Phi)):
+                change[a, p, q] = rate * (pull[a, p, q] + pull[a, q, p]) + heat * H[p, q]
+    return change
 
 
 @jit

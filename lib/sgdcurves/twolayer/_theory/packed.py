@@ -23,11 +23,11 @@ def velocities(states: Floats, given: Floats, blocks: Floats, v: Floats, model: 
         for i in range(0 if len(given) else k):
             for j in range(i, k):
                 H[i, j] = H[j, i] = equations.noise(C, signed, i, j, model)
+        change = equations.block_velocities(now, Phi, H, model)
         for a in range(len(now)):
-            change = equations.block_velocity(now[a], a, Phi, H, model)
             for i in range(k):
                 for p in range(i, len(v)):
-                    result[t, at] = change[i, p]
+                    result[t, at] = change[a, i, p]
                     at += 1
         for i in range(states.shape[1] - at):
             result[t, at + i] = equations.readout_velocity(C, signed, i, model)

@@ -52,7 +52,8 @@ def solve(
     caveats.warn_if_symmetric(system.start, system.blocks)
 
     def velocity(time: float, state: Floats) -> Floats:
-        bar.update(time - bar.n)
+        if time > bar.n + end / 1000:  # An update costs as much as a small network's velocity.
+            bar.update(time - bar.n)
         return system.velocities(state[None])[0]
 
     def follow(solutions: Iterator[Floats]) -> None:

@@ -37,6 +37,7 @@ class System:
         self.model = equations.Model(
             eigenvalues, shares, eta, batch_size, start.noise_variance, k, *averages
         )
+        self._no_noise = np.zeros(blocks.shape[1:])
         self.fastest_rate = eta * float(eigenvalues.max())
 
         rows, columns = np.triu_indices(k, m=len(v))
@@ -55,7 +56,7 @@ class System:
     def velocities(self, states: Floats, *, with_noise: bool = True) -> Floats:
         """d(state)/dτ for each row of `states`."""
         noise_seconds = self.noise_seconds * with_noise
-        H = _COMPUTE_H if noise_seconds else np.zeros(self.blocks.shape[1:])
+        H = _COMPUTE_H if noise_seconds else self._no_noise
         if len(states) * (self.drift_seconds + noise_seconds) > _SECONDS_PER_CALL:
             if len(states) > 1:
                 halves = np.array_split(states, 2)
