@@ -1,24 +1,21 @@
-"""Finite ReLU networks in JAX, whose infinite-width kernels are `features.ntk` and `conv_ntk`.
+"""Finite ReLU networks, whose infinite-width kernels are `features.ntk` and `conv_ntk`.
 
 A network is the list of its weights, in single precision, with no biases. Each layer divides
 its output by √fan_in. Nothing here uses the theory, so their agreement is evidence.
 """
 
 import math
-from collections.abc import Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Weights = Sequence[Any]
+Array = NDArray[np.float32]
+Weights = Sequence[Array]
 Table = tuple[ArrayLike, ArrayLike]
 
-# Rows in one forward pass: a convolutional layer on a whole data set would fill the memory.
-_CHUNK = 100
+# Rows times pixels in one forward pass: the patches of a whole data set would fill the memory.
+_CHUNK = 2048
 
 
 def initialise(
@@ -42,18 +39,27 @@ def initialise(
     return [rng.standard_normal(size, dtype=np.float32) for size in shapes]
 
 
-def evaluate(weights: Weights, x: ArrayLike) -> NDArray[np.float32]:
+def evaluate(weights: Weights, x: ArrayLike) -> Array:
     """The network's outputs on the rows of `x`, of shape (rows, outputs)."""
-    weights, x = jax.device_put(weights), np.asarray(x, dtype=np.float32)
-    starts = range(0, len(x), _CHUNK)
-    return np.concatenate([_forward(weights, x[i : i + _CHUNK]) for i in starts])
+    x = np.asarray(x, dtype=np.float32)
+    rows = math.ceil(_CHUNK / math.prod(x.shape[1:-1]))
+    return np.concatenate([_forward(weights, x[i : i + rows])[-1] for i in range(0, len(x), rows)])
 
 
-def tangent_kernel(weights: Weights, x: ArrayLike) -> NDArray[Any]:
+def tangent_kernel(weights: Weights, x: ArrayLike) -> Array:
     """∇f(x)·∇f(x′) for each pair of rows, where f is the first output, by backpropagation."""
-    return np.asarray(_tangent_kernel(weights, np.asarray(x, dtype=np.float32)))
+    values = _forward(weights, np.asarray(x, dtype=np.float32))
+    rows, outputs = values[-1].shape
+    first_output = np.eye(outputs, dtype=np.float32)[[0] * rows]
+    kernel = np.zeros((rows, rows), dtype=np.float32)
+    for _, inputs, slopes in _backward(weights, values, first_output):
+        inputs, slopes = (each.reshape(rows, -1, each.shape[-1]) for each in (inputs, slopes))
+        gradients = (inputs.mT @ slopes).reshape(rows, -1)
+        kernel += gradients @ gradients.T
+    return kernel
 
 
+@np.errstate(over="ignore", invalid="ignore")  # A run may diverge, and its loss then says so.
 def train(
     weights: Weights,
     data: Table,
@@ -85,7 +91,7 @@ def train(
     if steps.dtype.kind not in "iu" or (steps[1:] < steps[:-1]).any() or (steps < 0).any():
         raise ValueError(f"steps must be whole numbers from 0, in increasing order, got {steps}")
 
-    def prepare(name: str, table: Table) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    def prepare(name: str, table: Table) -> tuple[Array, Array]:
         x, y = (np.asarray(part, dtype=np.float32) for part in table)
         if y.shape != (expected := (len(x), weights[-1].shape[1])):
             raise ValueError(f"{name} must have targets of shape {expected}, got {y.shape}")
@@ -93,39 +99,60 @@ def train(
         return x, y / gain + (evaluate(weights, x) if centred else 0)
 
     (x, y), (test_x, test_y) = prepare("data", data), prepare("test", test)
-    current, losses = [jnp.array(layer) for layer in weights], []
+    current, losses = [layer.copy() for layer in weights], []
     for gap in gaps:
         for rows in rng.integers(len(x), size=(gap, batch_size)):
-            current = _step(current, x[rows], y[rows], learning_rate)
+            _step(current, x[rows], y[rows], float(learning_rate))
         errors = evaluate(current, test_x) - test_y
         losses.append(gain**2 * np.sum(np.square(errors, dtype=float)) / len(errors))
     return np.array(losses)
 
 
-@jax.jit
-def _forward(weights: Weights, x: Any) -> Any:
-    *hidden, readout = weights
-    for layer in hidden:
-        if layer.ndim == 4:
-            layout = ("NHWC", "HWIO", "NHWC")
-            x = jax.lax.conv_general_dilated(x, layer, (1, 1), "SAME", dimension_numbers=layout)
-        else:
-            x = x @ layer
-        x = jax.nn.relu(x / math.sqrt(math.prod(layer.shape[:-1])))
-    return x.reshape(len(x), -1) @ readout / math.sqrt(len(readout))
+def _step(weights: Weights, x: Array, y: Array, learning_rate: float) -> None:
+    """One step of SGD, in place."""
+    values = _forward(weights, x)
+    errors = (values[-1] - y) * (learning_rate / len(x))
+    for layer, inputs, slopes in _backward(weights, values, errors):
+        layer -= (inputs.T @ slopes).reshape(layer.shape)
 
 
-@jax.jit
-def _tangent_kernel(weights: Weights, x: Any) -> Any:
-    gradient = jax.grad(lambda w, row: _forward(w, row[None])[0, 0])
-    flat = [g.reshape(len(x), -1) for g in jax.vmap(gradient, in_axes=(None, 0))(weights, x)]
-    return sum(g @ g.T for g in flat)
+def _forward(weights: Weights, x: Array) -> list[Array]:
+    """What enters each layer, and then the network's outputs."""
+    values = [x]
+    for layer in weights[:-1]:
+        values.append(np.maximum(_apply(layer, values[-1]) * _scale(layer), 0))
+    return [*values, _apply(weights[-1], values[-1]) * _scale(weights[-1])]
 
 
-@partial(jax.jit, donate_argnums=0)
-def _step(weights: Weights, x: Any, y: Any, learning_rate: float) -> Any:
-    def half_loss(w: Weights) -> Any:
-        return jnp.sum((_forward(w, x) - y) ** 2) / (2 * len(x))
+def _backward(
+    weights: Weights, values: Sequence[Array], slopes: Array
+) -> Iterator[tuple[Array, Array, Array]]:
+    """Backpropagate `slopes`, the derivative of some function by the outputs.
 
-    gradients = jax.grad(half_loss)(weights)
-    return [w - learning_rate * g for w, g in zip(weights, gradients, strict=True)]
+    Yields each layer from the last, with two matrices A and B. The gradient by that layer is AᵀB.
+    The layer has been read by then, so the caller may update it.
+    """
+    for depth, layer in reversed(list(enumerate(weights))):
+        entering, leaving = values[depth], slopes * _scale(layer)
+        if depth:  # The transpose of a convolution is a convolution by the mirrored filter.
+            transposed = layer[::-1, ::-1].mT if layer.ndim == 4 else layer.T
+            slopes = _apply(transposed, leaving).reshape(entering.shape) * (entering > 0)
+        yield layer, _as_rows(layer, entering), leaving.reshape(-1, layer.shape[-1])
+
+
+def _apply(layer: Array, x: Array) -> Array:
+    product = _as_rows(layer, x) @ layer.reshape(-1, layer.shape[-1])
+    return product.reshape(*x.shape[: layer.ndim - 1], -1)
+
+
+def _as_rows(layer: Array, x: Array) -> Array:
+    """The vectors that a layer multiplies: whole inputs, or the 3×3 patch around each pixel."""
+    if layer.ndim == 2:
+        return x.reshape(len(x), -1)
+    padded = np.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
+    patches = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), axis=(1, 2))
+    return np.moveaxis(patches, 3, -1).reshape(-1, 9 * x.shape[-1])
+
+
+def _scale(layer: Array) -> float:
+    return 1 / math.sqrt(math.prod(layer.shape[:-1]))

@@ -22,7 +22,7 @@ def train(weights, data, test, steps, **options):
 
 def test_a_fully_connected_network_is_its_formula_across_chunks():
     first, second, readout = weights = make((5,), depth=2)
-    x, _ = table(230, 5, seed=1)
+    x, _ = table(2300, 5, seed=1)
     hidden = np.maximum(np.maximum(x @ first / np.sqrt(5), 0) @ second / 2, 0)
     np.testing.assert_allclose(networks.evaluate(weights, x), hidden @ readout / 2, atol=1e-5)
 
@@ -72,6 +72,33 @@ def test_training_is_sgd_written_out_by_hand(centred, gain):
 
     losses = train(weights, (x, y), (test_x, test_y), steps, centred=centred, gain=gain)
     np.testing.assert_allclose(losses, expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(5,), (3, 4, 2)])
+def test_backpropagation_through_three_layers_is_automatic_differentiation(shape):
+    import jax
+
+    def outputs(weights, h):
+        for layer in weights[:-1]:
+            if layer.ndim == 4:
+                layout = ("NHWC", "HWIO", "NHWC")
+                h = jax.lax.conv_general_dilated(h, layer, (1, 1), "SAME", dimension_numbers=layout)
+            else:
+                h = h @ layer
+            h = jax.nn.relu(h / np.sqrt(layer[..., 0].size))
+        return h.reshape(len(h), -1) @ weights[-1] / np.sqrt(len(weights[-1]))
+
+    weights, rng = make(shape, depth=3, width=6), np.random.default_rng(1)
+    x, y = rng.standard_normal((4, *shape), dtype="f"), rng.standard_normal((4, 2), dtype="f")
+    jacobian = jax.jit(jax.jacobian(lambda w: outputs(w, x)[:, 0]))(weights)
+    flat = np.hstack([np.reshape(layer, (4, -1)) for layer in jacobian])
+    np.testing.assert_allclose(networks.tangent_kernel(weights, x), flat @ flat.T, rtol=1e-4)
+
+    rows = np.random.default_rng(5).integers(4, size=3)
+    gradient = jax.jit(jax.grad(lambda w: ((outputs(w, x[rows]) - y[rows]) ** 2).sum() / 6))
+    moved = [layer - 0.3 * slope for layer, slope in zip(weights, gradient(weights), strict=True)]
+    expected = np.sum((jax.jit(outputs)(moved, x) - y) ** 2) / 4
+    assert train(weights, (x, y), (x, y), [1]) == pytest.approx([float(expected)], rel=1e-5)
 
 
 def test_training_leaves_the_starting_weights_alone():
