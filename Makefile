@@ -1,75 +1,81 @@
 PYTHON ?= python3
 # Relative, because the folder's own path may have a space.
 BIN := .venv/bin
-INSTALLED := .venv/installed
+# Each stamp says that an extra of pyproject.toml is installed.
+READER := .venv/book.installed
+DEVELOPER := .venv/dev.installed
 
 # Kernels are started by name, so the environment's own Python has to come first.
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: book test test-lab test-released test-install test-newest lint lab notebooks paper seeds bench bench-figures lock clean
+.PHONY: help book lab check test test-newest lint notebooks paper seeds bench lock clean
 
-book: $(INSTALLED)
-	TQDM_DISABLE=1 $(BIN)/jupyter-book build . --warningiserror --nitpick --keep-going --all
-	@echo "Open _build/html/index.html"
+help: ## List these commands
+	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{ printf "make %-12s %s\n", $$1, $$2 }'
 
-# One test process a core, each with one thread. Outputs are stored as nbval will make them.
-test notebooks seeds: export OMP_NUM_THREADS = 1
-test notebooks seeds: export OPENBLAS_NUM_THREADS = 1
-test test-released notebooks seeds: export TQDM_DISABLE = 1
-test: $(INSTALLED)
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal tests --ignore tests/benchmarks
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadscope chapters -W default \
-		--nbval --nbval-current-env --nbval-cell-timeout 600 --nbval-sanitize-with tests/nbval.cfg
+# One process a core, each with one thread. Outputs are stored as nbval will make them.
+book check test notebooks seeds: export OMP_NUM_THREADS = 1
+book check test notebooks seeds: export OPENBLAS_NUM_THREADS = 1
+book check test test-newest notebooks paper seeds: export TQDM_DISABLE = 1
 
-lint: $(INSTALLED)
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+book: $(READER) ## Build _build/html, running only the chapters that have changed
+	@$(BIN)/jupyter-book build . --warningiserror --nitpick --keep-going --all --quiet
 
 # Containers often run as root. The server still asks for its token.
-lab: $(INSTALLED)
+lab: $(READER) ## Open the notebooks in JupyterLab
 	$(BIN)/jupyter lab chapters/start/welcome.ipynb --ServerApp.root_dir=. --allow-root
 
-notebooks: $(INSTALLED)
-	$(BIN)/python -m sgdbook.notebooks refresh $(CHAPTER)
+PYTEST := $(BIN)/pytest --quiet -n auto --maxprocesses 4
+RUFF := $(BIN)/ruff check . && $(BIN)/ruff format --check .
+check: $(DEVELOPER) ## Run Ruff and the quick unit tests
+	$(RUFF)
+	$(PYTEST) --dist worksteal tests -m "not slow and not deep"
 
-paper: $(INSTALLED)
-	TQDM_DISABLE=1 $(BIN)/python -m sgdbook.notebooks paper $(CHAPTER)
+ifdef CHAPTER
+NOTEBOOKS = $(or $(wildcard chapters/*/$(CHAPTER).ipynb),$(error There is no chapter "$(CHAPTER)"))
+TESTS := tests/book -k "$(CHAPTER)"
+test: export SGDBOOK_LAB_CHAPTER = $(CHAPTER)
+else
+NOTEBOOKS := chapters
+TESTS := tests $(if $(ALL),tests/installation.py -k "not newest")
+endif
+test: $(DEVELOPER) ## Run the unit tests and every notebook. CHAPTER=name: only one. ALL=1: all that CI runs
+	$(PYTEST) --dist worksteal $(TESTS) -m "not $(if $(ALL),subsumed,deep)"
+	$(PYTEST) --dist loadscope $(NOTEBOOKS) -W default \
+		--nbval --nbval-current-env --nbval-cell-timeout 600 --nbval-sanitize-with tests/nbval.cfg
 
-seeds: $(INSTALLED)
+test-newest: $(DEVELOPER) ## Install the library with the newest dependencies, and test it
+	$(BIN)/pytest tests/installation.py -k newest
+
+lint: $(DEVELOPER) ## Run Ruff and mypy
+	$(RUFF)
+	$(BIN)/mypy
+
+notebooks: $(READER) ## Refresh the stored outputs and the generated pages. Takes CHAPTER=name
+	$(BIN)/python -m sgdbook refresh $(CHAPTER)
+
+paper: $(READER) ## Record the experiments of CHAPTER=name at the paper's scale
+	$(BIN)/python -m sgdbook paper $(CHAPTER)
+
+seeds: $(READER) ## Check every claim on 20 seeds. Takes CHAPTER=name
 	$(BIN)/python tests/seeds.py $(CHAPTER)
 
-bench: $(INSTALLED)
-	$(BIN)/python tests/benchmarks/run.py $(CASES)
+bench: $(DEVELOPER) ## Time the library, or only CASES=names. CASES=figures times the sliders
+	$(BIN)/python tests/benchmarks/$(if $(filter figures,$(CASES)),figures.py $(CHAPTER),run.py $(CASES))
 
-bench-figures: $(INSTALLED)
-	$(BIN)/python tests/benchmarks/figures.py $(CHAPTER)
-
-test-lab: $(INSTALLED)
-	SGDBOOK_REQUIRE_BROWSER=1 SGDBOOK_LAB_CHAPTER=$(CHAPTER) $(BIN)/pytest tests/book/test_jupyterlab.py
-
-test-released: $(INSTALLED)
-	$(BIN)/pytest tests/released.py
-
-# These make environments of their own, so they need the package index.
-test-install: $(INSTALLED)
-	TQDM_DISABLE=1 $(BIN)/pytest tests/installation.py -k "not newest"
-
-test-newest: $(INSTALLED)
-	TQDM_DISABLE=1 $(BIN)/pytest tests/installation.py -k newest
-
-# Needs uv. Keeps the versions that are locked already; add UPGRADE=--upgrade for the newest.
 LOCK := uv pip compile pyproject.toml --universal --python-version 3.11 --no-header --no-annotate --quiet
-lock:
+lock: ## Pin the dependencies, with uv. UPGRADE=--upgrade takes the newest
 	$(LOCK) --all-extras --output-file constraints.txt $(UPGRADE)
 	$(LOCK) --resolution lowest-direct --output-file tests/constraints-oldest.txt $(UPGRADE)
 
-clean:
+clean: ## Delete the built book, and the outputs that are kept for it
 	rm -rf _build dist
 
-$(INSTALLED): pyproject.toml constraints.txt
+$(DEVELOPER): $(READER)
+.venv/%.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "sgdcurves needs Python 3.11 or newer: make PYTHON=python3.11")'
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt hatchling editables
-	$(BIN)/pip install --quiet --constraint constraints.txt --no-build-isolation --editable '.[book,dask,dev]'
-	touch $@
+	@echo "Installing the $* extra into .venv"
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --constraint constraints.txt hatchling editables
+	@$(BIN)/pip install --quiet --constraint constraints.txt --no-build-isolation --editable '.[$*]'
+	@touch $@

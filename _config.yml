@@ -7,11 +7,8 @@ exclude_patterns: [".*", "**/.*", _build, dist, lib, tests, README.md]
 bibtex_bibfiles: [chapters/reference/references.bib]
 
 execute:
-  # A cache would not notice a change in the library.
-  execute_notebooks: force
-  timeout: 600
-  run_in_temp: true
-  stderr_output: error
+  # sgdbook.outputs runs the chapters: side by side, and again whenever the library has changed.
+  execute_notebooks: "off"
 
 parse:
   myst_enable_extensions: [colon_fence, dollarmath]
@@ -38,8 +35,6 @@ sphinx:
     default_role: code
     napoleon_attr_annotations: false # Docstrings give shapes, which say more than array types.
     myst_heading_anchors: 3
-    nb_execution_raise_on_error: true
-    nb_execution_show_tb: true
     nb_ipywidgets_js: {}
     nb_code_prompt_show: Show the code
     nb_code_prompt_hide: Hide the code

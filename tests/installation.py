@@ -1,6 +1,6 @@
 """Install the library as users do, in fresh environments.
 
-These tests need the package index, so `make test` does not collect them. `make test-install` runs
+These tests need the package index, so only `make test ALL=1` collects them. It runs
 those that take only locked versions, and `make test-newest` the one that takes the newest.
 """
 

@@ -14,7 +14,8 @@ from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
 
 import sgdbook
-from sgdbook import notebooks, playable, recordings
+from sgdbook import notebooks, recordings
+from sgdbook.chapter import _OUTCOMES
 
 ROOT = Path(__file__).parents[1]
 SEEDS, ALLOWED = range(20), 1
@@ -24,7 +25,7 @@ def outcomes(path, seed):
     """For each claim, erratum and check of a chapter, what went wrong, or None."""
     shell = InteractiveShell.instance()
     shell.reset()
-    playable._OUTCOMES.clear()
+    _OUTCOMES.clear()
     cells = [cell for cell in notebooks.read(path).cells if cell.cell_type == "code"]
     parameters, *body, _finish = (
         cell.source for cell in cells if "solution" not in cell.metadata.get("tags", [])
@@ -32,7 +33,7 @@ def outcomes(path, seed):
     for source in [f"{parameters}\nseed = {seed}", *body]:
         with capture_output():
             shell.run_cell(source, store_history=True).raise_error()
-    return {key: each.failure for key, each in playable._OUTCOMES.get(path.stem, {}).items()}
+    return {key: each.failure for key, each in _OUTCOMES.get(path.stem, {}).items()}
 
 
 def failures(path):

@@ -23,6 +23,8 @@ def examples(parent, prefix=""):
             yield from examples(item, f"{prefix}{name}.")
 
 
+@pytest.mark.slow
+@pytest.mark.subsumed  # By book/test_api_page.py.
 @pytest.mark.parametrize("code", list(examples(sgdcurves)))
 def test_an_example_prints_what_it_shows(code, capsys, monkeypatch, tmp_path):
     from matplotlib import pyplot

@@ -3,9 +3,8 @@
 from sgdbook.chapter import Chapter
 from sgdbook.claims import above, below, between, claim, erratum, illustration, near
 from sgdbook.controls import Range, Slider
-from sgdbook.explorers import explore, show
+from sgdbook.explorers import show
 from sgdbook.figures import BROAD, COLOURS, YOUR_SGD, dots, panel, shades
-from sgdbook.playable import PlayableChapter
 from sgdbook.statistics import log_steps, standard_error, worst_z
 from sgdbook.tables import table
 from sgdbook.verdicts import verdict
@@ -15,7 +14,6 @@ __all__ = [
     "COLOURS",
     "YOUR_SGD",
     "Chapter",
-    "PlayableChapter",
     "Range",
     "Slider",
     "above",
@@ -24,7 +22,6 @@ __all__ = [
     "claim",
     "dots",
     "erratum",
-    "explore",
     "illustration",
     "log_steps",
     "near",

@@ -1,8 +1,8 @@
 """Claims and errata: statements about the papers that fail their notebook when they stop holding.
 
-In a chapter's `claims` block a failure is shown, and raised only by the last cell. Anywhere else
-it raises at once. Each one also leaves the notebook as display metadata, from which the scoreboard
-and the list of errata are built.
+Each stands in a chapter's `claims` block, which shows a failure and leaves it to the last cell to
+raise. Each also leaves the notebook as display metadata, from which the scoreboard and the list of
+errata are built.
 """
 
 import hashlib
@@ -13,8 +13,6 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from html import escape
 from typing import Any
-
-from IPython.display import display
 
 METADATA_KEY = "sgdbook"
 PANELS = [
@@ -231,18 +229,15 @@ def _show_claim(
 def show_finding(
     title: str, edge: str, body: str, record: dict[str, Any], failure: str | None
 ) -> None:
-    """Add a finding to the open block, or else display it and raise if it failed."""
+    """Add a finding to the open block."""
+    if (block := OPEN_BLOCK.get()) is None:
+        raise RuntimeError("A claim, an erratum or a verdict belongs in `with chapter.claims():`")
     page = box(
         f"<p><strong>{escape(title)}</strong></p>{body}",
         RED if failure else edge,
         f'class="sgd-claim" id="{record["anchor"]}"',
     )
-    if (block := OPEN_BLOCK.get()) is not None:
-        block.append(Finding(page, record, failure))
-        return
-    display({"text/html": page}, metadata={METADATA_KEY: record}, raw=True)
-    if failure:
-        raise AssertionError(failure)
+    block.append(Finding(page, record, failure))
 
 
 def _anchor(kind: str, *identity: str | None) -> str:

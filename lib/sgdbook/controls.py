@@ -16,7 +16,7 @@ class Range:
         start: The paper's setting. The slider is stretched to hold it.
         log: Whether the slider is logarithmic. The number must then be positive.
         whole: Whether the number must be an integer.
-        positions: How many the slider has in the built book.
+        positions: How many the slider has in the built book, or which ones beside `start`.
         least, most: What may be typed, where meaning or cost sets a limit. Unless `low` is
             negative, no negative number may. ``most=math.inf`` admits ∞ itself.
     """
@@ -28,7 +28,7 @@ class Range:
     start: float
     log: bool = False
     whole: bool = False
-    positions: int = 25
+    positions: int | Sequence[float] = 25
     least: float | None = None
     most: float | None = None
 
@@ -45,6 +45,8 @@ class Range:
     @property
     def values(self) -> list[Any]:
         """The slider's positions in the built book: round numbers, with `start` among them."""
+        if not isinstance(self.positions, int):
+            return sorted({*self.positions, self.start})
         low, high = self.ends
         grid = (np.geomspace if self.log else np.linspace)(low, high, self.positions)
         if self.whole:  # Each is at least one more than the last, where a logarithm crowds them.

@@ -7,12 +7,11 @@ from IPython.display import display
 from matplotlib.axes import Axes
 
 from sgdbook import live, static_page
-from sgdbook.controls import Control, Slider
+from sgdbook.controls import Control
 from sgdbook.scene import Scene
 from sgdbook.svg import Canvas, Picture
 
 _NARROW = 2.95, 2.6  # In inches, so that three panels fit side by side.
-Painted = tuple[Sequence[Picture], str | None]
 
 
 def show(
@@ -46,7 +45,7 @@ def show(
             ax.figure.set_size_inches(_NARROW)  # type: ignore[union-attr]
     canvases = [Canvas(ax) for ax in panels]
 
-    def paint(settings: Mapping[str, Any], rng: Any) -> Painted:
+    def paint(settings: Mapping[str, Any], rng: Any) -> tuple[Sequence[Picture], str]:
         try:
             sentences = [draw(*panels, **settings)] if draw else []
             sentences += [run_sgd(*panels, rng, **settings)] if run_sgd and rng else []
@@ -57,24 +56,7 @@ def show(
             for canvas in canvases:
                 canvas.clear()
 
-    _present(Scene(paint, controls, caption, question, can_run_sgd=run_sgd is not None))
-
-
-def explore(
-    draw: Callable[..., Axes | Sequence[Axes]], *, question: str, **sliders: Slider
-) -> None:
-    """As `show`, for a `draw` that makes new panels at each setting. That is many times slower."""
-
-    def paint(settings: Mapping[str, Any], _rng: Any) -> Painted:
-        drawn = draw(**settings)
-        return [
-            Canvas(ax).picture() for ax in ([drawn] if isinstance(drawn, Axes) else drawn)
-        ], None
-
-    _present(Scene(paint, sliders, question=question))
-
-
-def _present(scene: Scene) -> None:
+    scene = Scene(paint, controls, caption, question, can_run_sgd=run_sgd is not None)
     if static_page.is_static():
         display({"text/html": static_page.html(scene)}, raw=True)
     else:

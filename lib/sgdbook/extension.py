@@ -1,5 +1,6 @@
 """The Sphinx extension that builds the book: precomputed figures, generated pages and links."""
 
+import gc
 import json
 import os
 import re
@@ -8,15 +9,17 @@ from typing import Any
 
 from sphinx.application import Sphinx
 
-from sgdbook import formulas, search
+from sgdbook import formulas, outputs, search
 from sgdbook.static_page import STATIC_VARIABLE
 
 
 def setup(app: Sphinx) -> dict[str, Any]:
     """Register everything with Sphinx."""
     os.environ[STATIC_VARIABLE] = "1"  # The notebooks' kernels inherit it.
+    gc.set_threshold(100_000)  # Pages are trees of many small objects, which all stay alive.
     app.connect("config-inited", _add_folders)
     app.connect("config-inited", _link_repository)
+    app.connect("builder-inited", lambda app: outputs.bring_up_to_date(Path(app.srcdir)))
     app.connect("source-read", _adapt_source)
     app.connect("doctree-read", formulas.label)
     app.connect("doctree-resolved", formulas.link_mentions)
@@ -47,9 +50,9 @@ def _adapt_source(app: Sphinx, page: str, source: list[str]) -> None:
     """The sources are written to read well in JupyterLab. Adapt them to the built book."""
     if address := app.config.html_theme_options["repository_url"]:
         source[0] = source[0].replace("<repository URL>", address)
-    if Path(app.env.doc2path(page)).suffix == ".ipynb":
+    if (path := Path(app.env.doc2path(page))).suffix == ".ipynb":
         notebook = json.loads(source[0])
-        _use_recorded_scale(notebook["cells"])
+        _use_recorded_scale(notebook["cells"], outputs.of(Path(app.srcdir), path))
         _name_folds(notebook["cells"])
         # The last cell only sums up the checks.
         notebook["cells"][-1]["metadata"] = {"tags": ["remove-input"]}
@@ -60,8 +63,10 @@ def _adapt_source(app: Sphinx, page: str, source: list[str]) -> None:
         source[0] = re.sub(r'#([\w-]+)" data-thumbnail>', thumbnail, source[0])
 
 
-def _use_recorded_scale(cells: list[Any]) -> None:
-    for cell in cells:
+def _use_recorded_scale(cells: list[Any], recorded: list[list[Any]]) -> None:
+    code = (cell for cell in cells if cell["cell_type"] == "code")
+    for cell, shown in zip(code, recorded, strict=True):
+        cell["outputs"] = shown
         if "parameters" in cell["metadata"].get("tags", []):
             cell["source"] = re.sub(
                 r"^scale = .*",

@@ -1,15 +1,17 @@
-"""Run the book's notebooks: the code behind `make notebooks` and `make paper`."""
+"""Find the book's notebooks, run them, and keep what they give."""
 
-import argparse
 import base64
 import json
+import logging
 import os
 import re
 import tempfile
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import joblib
 import nbformat
 import papermill
 
@@ -17,6 +19,12 @@ from sgdbook import published, recordings, store
 from sgdbook.claims import METADATA_KEY
 
 CELL_TIMEOUT = {"quick": 600, "recorded": 600, "paper": 4 * 3600}
+_MOST_KERNELS = 6  # Each may take a gigabyte.
+_KERNEL_OPTIONS = [
+    "--IPKernelApp.log_level=CRITICAL",
+    # Matplotlib and numba make so many objects that looking for cycles would take much of the time.
+    "--IPKernelApp.exec_lines=__import__('gc').set_threshold(100_000)",
+]
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
@@ -42,13 +50,18 @@ def code(notebook: Any) -> list[str]:
 
 def execute(path: Path, output: Path, parameters: Mapping[str, Any]) -> Any:
     """Run a notebook through papermill, in an empty folder. A warning counts as a failure."""
+    is_long = parameters.get("scale") == "paper"
+    logging.getLogger("papermill").setLevel(logging.ERROR)  # It warns that Black is not installed.
     with tempfile.TemporaryDirectory() as folder:
         notebook = papermill.execute_notebook(
             path.resolve(),
             output.resolve(),
             parameters=dict(parameters),
             cwd=folder,
-            progress_bar=parameters.get("scale") == "paper",
+            progress_bar=is_long,
+            request_save_on_cell_execute=is_long,
+            extra_arguments=_KERNEL_OPTIONS,
+            shutdown_kernel="immediate",
             execution_timeout=CELL_TIMEOUT[parameters.get("scale", "quick")],
         )
     for item in _outputs(notebook):
@@ -57,10 +70,36 @@ def execute(path: Path, output: Path, parameters: Mapping[str, Any]) -> Any:
     return notebook
 
 
+def side_by_side(work: Callable[[Path], object], paths: Sequence[Path]) -> None:
+    """Do `work` on each chapter, one to a core, and say as each ends. Exit if any has failed."""
+    # Those with the most code first, so that no core is left alone with a long one at the end.
+    ordered = sorted(paths, key=lambda path: -len("".join(code(read(path)))))
+    jobs = (joblib.delayed(_attempt)(work, path) for path in ordered)
+    cores, failures = max(1, min(len(paths), joblib.cpu_count(), _MOST_KERNELS)), []
+    with joblib.parallel_config("loky", inner_max_num_threads=1):
+        ended = joblib.Parallel(cores, batch_size=1, return_as="generator_unordered")(jobs)
+        for count, (name, seconds, error) in enumerate(ended, start=1):
+            outcome = "FAILED after" if error else "done in"
+            print(f"[{count:2}/{len(paths)}] {name} {outcome} {seconds:.0f} s", flush=True)
+            failures += [f"The chapter {name} failed. {error}"] if error else []
+    if failures:
+        raise SystemExit("\n\n".join(failures))
+
+
+def _attempt(work: Callable[[Path], object], path: Path) -> tuple[str, float, str]:
+    """The chapter's name, the seconds that it took, and what went wrong, if anything."""
+    start, error = time.perf_counter(), ""
+    try:
+        work(path)
+    except Exception as failure:  # The other chapters go on, so that their work is kept.
+        error = str(failure) or repr(failure)
+    return path.stem, time.perf_counter() - start, error
+
+
 def records(notebook: Any, kind: str) -> list[dict[str, Any]]:
     """The claims, the verdicts or the errata in a notebook's outputs, in order."""
     found = (item.get("metadata", {}).get(METADATA_KEY) for item in _outputs(notebook))
-    each = (one for record in found if record for one in record.get("records", [record]))
+    each = (one for record in found if record for one in record["records"])
     return [dict(record) for record in each if record["kind"] == kind]
 
 
@@ -121,29 +160,3 @@ def _report(chapter: str, notebook: Any) -> None:
 
 def _outputs(notebook: Any) -> list[Any]:
     return [item for cell in notebook.cells for item in cell.get("outputs", [])]
-
-
-def main() -> None:
-    """The command line, run from the top of the checkout."""
-    from sgdbook import reference  # Which reads notebooks through this module.
-
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("action", choices=["refresh", "paper"])
-    parser.add_argument("chapter", nargs="?", default="")
-    arguments = parser.parse_args()
-    if arguments.action == "paper":
-        (path,) = find(Path.cwd(), arguments.chapter or "nothing")
-        run_at_paper_scale(path, Path(".paper"))
-    else:
-        for path in find(Path.cwd(), arguments.chapter):
-            print(f"Running {path.stem}", flush=True)
-            refresh(path)
-            as_in_the_book = run_recorded(path)
-            if path.stem == "welcome":
-                save_headline(path, as_in_the_book)
-        for page, text in reference.pages(Path.cwd()).items():
-            page.write_text(text, encoding="utf-8")
-
-
-if __name__ == "__main__":
-    main()

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from sgdbook.chapter import assigned, fingerprint
+from sgdbook.source import assigned, fingerprint
 
 FOLDER = Path(__file__).parent / "as_published"
 

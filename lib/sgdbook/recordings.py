@@ -1,8 +1,4 @@
-"""Runs recorded at the papers' scale, each used only for the code and parameters that made it.
-
-A file is named after both, so a run that is recorded again never replaces one that a released
-notebook reads.
-"""
+"""Runs recorded at the papers' scale, each used only for the code and parameters that made it."""
 
 import dis
 import inspect
@@ -17,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from sgdbook import store
-from sgdbook.chapter import Experiment, digest, normalised
+from sgdbook.source import digest, normalised
 
+Experiment = Callable[..., Mapping[str, Any]]
 RESAMPLE_VARIABLE = "SGDBOOK_RESAMPLE"
 
 
@@ -48,7 +45,7 @@ class Recording:
         folder, remedy = store.SHIPPED / self.chapter, f"Run `make paper CHAPTER={self.chapter}`."
         if not (versions := self._versions(folder)):
             raise FileNotFoundError(f"There is no recorded run {self.stem} in {folder}. {remedy}")
-        path = min(versions, key=lambda one: (one.name != self.file_name, is_released(one)))
+        path = min(versions, key=lambda one: one.name != self.file_name)
         arrays, kept = store.load(path)
         made, asked = kept["parameters"], self.record["parameters"]
         differences = [
@@ -98,22 +95,10 @@ def ship(work: Path) -> None:
     """Replace a chapter's shipped runs with those in its work folder."""
     shipped = store.SHIPPED / work.name
     for path in shipped.glob("*.npz"):
-        if not is_released(path):
-            path.unlink()
+        path.unlink()
     shipped.mkdir(parents=True, exist_ok=True)
     for path in work.glob("[!.]*.npz"):
-        if not (shipped / path.name).exists():
-            shutil.copy(path, shipped)
-
-
-def released() -> list[str]:
-    """The shipped files that released notebooks read, as "chapter/name.npz"."""
-    return Path(__file__).with_name("released.txt").read_text(encoding="utf-8").split()
-
-
-def is_released(path: Path) -> bool:
-    """Whether a released notebook reads this file, which must then stay as it is."""
-    return f"{path.parent.name}/{path.name}" in released()
+        shutil.copy(path, shipped)
 
 
 def _global_names(code: CodeType) -> set[str]:

@@ -36,15 +36,15 @@ class Scene:
 
     Attributes:
         paint: Takes the settings, and a generator if SGD is to be run. Returns the pictures, and
-            a sentence about them or None.
+            a sentence about them, which may be empty.
         can_run_sgd: Whether `paint` does anything with a generator.
     """
 
-    paint: Callable[[Mapping[str, Any], Any], tuple[Sequence[svg.Picture], str | None]]
+    paint: Callable[[Mapping[str, Any], Any], tuple[Sequence[svg.Picture], str]]
     controls: Mapping[str, Control]
-    caption: str = ""
-    question: str = ""
-    can_run_sgd: bool = False
+    caption: str
+    question: str
+    can_run_sgd: bool
 
     @property
     def start(self) -> dict[str, Any]:
@@ -70,9 +70,7 @@ class Scene:
                 divergence = divergence or _divergent(message)
             else:
                 doubts[message.split(". ")[0].rstrip(".") + "."] = None  # Not the advice on code.
-        return Frame(
-            pictures, f"{divergence} {escape(' '.join([sentence or '', *doubts]))}".strip()
-        )
+        return Frame(pictures, f"{divergence} {escape(' '.join([sentence, *doubts]))}".strip())
 
     def html(self, frame: Frame, controls: str = "", data: str = "") -> str:
         """The ``<figure>``, with the HTML of its controls and of their data, if it has them."""

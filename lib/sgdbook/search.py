@@ -15,7 +15,8 @@ from sgdbook.claims import PANELS, panel_id
 Place = tuple[str, str, list[str]]
 _PANELS = {panel_id(panel): panel.replace(" ", " Fig. ") for panel in PANELS}
 _EQUATIONS = {equations.anchor(name): name for name in equations.SUBJECTS}
-_DRAWING = re.compile(r"(<svg [^>]*>).*?</svg>", re.DOTALL)
+# Drawings and code are most of a page, and slow to parse.
+_BULK = re.compile(r"(<(svg|pre)\b[^>]*>).*?</\2>", re.DOTALL)
 _NOT_PROSE = "details, pre, script, form, .headerlink, .sgd-gallery, .sgd-note, figcaption a"
 
 
@@ -23,7 +24,7 @@ def write_index(app: Sphinx, _error: Exception | None) -> None:
     """List each section, panel, numbered equation and API entry of the built pages."""
     site, index = Path(app.outdir), []
     for path in sorted(site.glob("chapters/*/*.html")):
-        page = _DRAWING.sub(r"\1</svg>", path.read_text(encoding="utf-8"))
+        page = _BULK.sub(r"\1</\2>", path.read_text(encoding="utf-8"))
         (article,) = BeautifulSoup(page, "html.parser").select("article")
         for element in article.select(_NOT_PROSE):
             element.extract()

@@ -16,7 +16,7 @@ from sgdbook.controls import Control
 from sgdbook.scene import Scene, reset_label
 
 STATIC_VARIABLE = "SGDBOOK_STATIC"
-MAX_FRAMES = 2500
+MAX_FRAMES = 250
 
 
 def is_static() -> bool:

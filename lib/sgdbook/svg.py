@@ -5,13 +5,14 @@ import re
 import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from html import escape
 from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.backend_bases import RendererBase
+from matplotlib.backend_bases import FigureCanvasBase, RendererBase
 from matplotlib.backends.backend_svg import RendererSVG
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
@@ -57,6 +58,30 @@ class _Renderer(RendererSVG):
     open_group = RendererBase.open_group
     close_group = RendererBase.close_group
 
+    def __init__(self, width: float, height: float) -> None:
+        self.text = io.StringIO()
+        super().__init__(width, height, self.text, image_dpi=72)
+
+    def svg(self, artist: Artist) -> str:
+        """What the artist draws, and nothing from before."""
+        self.writer.flush()
+        self.text.seek(0)
+        self.text.truncate()
+        artist.draw(self)
+        self.writer.flush()
+        return self.text.getvalue()
+
+
+# A renderer remembers the formulas that it has typeset, and tick labels are the same everywhere.
+_shared_renderer = cache(_Renderer)
+
+
+class _Surface(FigureCanvasBase):
+    """Has the layout measure text with the renderer that will draw it."""
+
+    def get_renderer(self) -> _Renderer:
+        return _shared_renderer(*(round(size, 1) for size in self.figure.bbox.size))
+
 
 class Canvas:
     """Draws one panel again and again. What the panel holds now is its fixed background."""
@@ -68,8 +93,7 @@ class Canvas:
         self.ax, self.figure, self.fixed = ax, ax.figure, set(ax.get_children())
         self.width, self.height = (round(size, 1) for size in self.figure.bbox.size)
         self.clip = f"clip-{uuid.uuid4().hex[:8]}"
-        self.text = io.StringIO()
-        self.renderer = _Renderer(self.width, self.height, self.text, image_dpi=72)
+        self.renderer = _Surface(self.figure).get_renderer()
         self.backgrounds: dict[Any, str] = {}
         self.legends: dict[Any, tuple[str, float]] = {}
         self.legend_columns = 4
@@ -171,12 +195,7 @@ class Canvas:
         return self.legends[key]
 
     def _draw(self, artist: Artist) -> str:
-        self.renderer.writer.flush()
-        self.text.seek(0)
-        self.text.truncate()
-        artist.draw(self.renderer)
-        self.renderer.writer.flush()
-        text = self.text.getvalue().replace(*_PRIME)
+        text = self.renderer.svg(artist).replace(*_PRIME)
         return re.sub(r"<!--.*?-->\n|\s*(<[^>]*>)\n?", self._tidy, text)
 
     def _tidy(self, tag: re.Match[str]) -> str:
@@ -191,4 +210,4 @@ class Canvas:
 
 def _shorten(attribute: re.Match[str]) -> str:
     """Coordinates to a tenth of a point."""
-    return re.sub(r"(\.\d)\d+|\s*([MLCQz]) ?|\s+(?=\")", r"\1\2", attribute[0])
+    return re.sub(r'(?<=\.\d)\d+|\s+(?=[MLCQz"])|(?<=[MLCQz]) ', "", attribute[0])

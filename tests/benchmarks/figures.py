@@ -1,4 +1,4 @@
-"""`make bench-figures`: time a move of every figure, and rewrite that part of the benchmarks page.
+"""`make bench CASES=figures`: time a move of every figure, for the benchmarks page.
 
 With a chapter's name as its argument, it only prints that chapter's times.
 """

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+pytestmark = pytest.mark.deep
 # An entry, and a name in it: where that name leads, or None if it must stay plain code.
 LINKS = {
     ("linear.predict", "simulate"): "linear.simulate",

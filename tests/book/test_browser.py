@@ -15,6 +15,7 @@ from playwright.sync_api import expect
 from sgdbook import notebooks
 from sgdbook.claims import PANELS, panel_id
 
+pytestmark = pytest.mark.deep
 ROOT = Path(__file__).parents[2]
 PANEL = ".sgd-panels > svg"
 PLOTTED = set(map(panel_id, PANELS)) - {"yo-3", "yo-6"}

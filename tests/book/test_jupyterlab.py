@@ -1,4 +1,4 @@
-"""A reader's visit to a real JupyterLab. `make test-lab` pays it to every chapter."""
+"""A reader's visit to a real JupyterLab. `make test ALL=1 CHAPTER=name` pays it to another."""
 
 import os
 import re
@@ -16,6 +16,7 @@ from playwright.sync_api import expect
 
 from sgdbook import notebooks
 
+pytestmark = pytest.mark.deep
 ROOT = Path(__file__).parents[2]
 CHAPTERS = notebooks.find(ROOT, os.environ.get("SGDBOOK_LAB_CHAPTER", "gaussian-features"))
 NOTEBOOK = "jupyterapp.shell.currentWidget"

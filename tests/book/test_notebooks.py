@@ -11,7 +11,7 @@ import nbformat
 import papermill
 import pytest
 
-from sgdbook import equations, notebooks, published, recordings, reference, store
+from sgdbook import equations, notebooks, published, reference, store
 
 ROOT = Path(__file__).parents[2]
 NOTEBOOKS = notebooks.find(ROOT)
@@ -37,7 +37,7 @@ def test_it_follows_the_pattern(path):
     notebook = notebooks.read(path)
     source = "\n".join(cell.source for cell in notebook.cells)
     assert notebooks.records(notebook, "claim")
-    assert "Range(" in source and "explore(" not in source
+    assert "Range(" in source
     assert source.count("<summary>Solution</summary>") >= 2
 
     opening = source[: source.index("\nshow(")]
@@ -99,6 +99,16 @@ def test_the_generated_pages_are_current():
         assert page.read_text(encoding="utf-8") == text, "Run `make notebooks`"
 
 
+@pytest.mark.slow
+@pytest.mark.subsumed  # By the next test.
+@each_notebook
+def test_its_claims_hold_with_other_parameters(path, tmp_path):
+    parameters = notebooks.read(path).metadata.sgdbook.test_parameters
+    last = notebooks.execute(path, tmp_path / path.name, parameters).cells[-1]
+    assert "Every claim and check in this chapter holds" in last.outputs[0].data["text/html"]
+
+
+@pytest.mark.deep
 @each_notebook
 def test_with_other_parameters_every_control_moves_and_every_cell_runs_again(path, tmp_path):
     notebook = notebooks.read(path)
@@ -142,9 +152,11 @@ def step(rng, name):
     with open({str(log)!r}, "a") as file:
         file.write(name)
     return {{"value": 1}}
+chapter = Chapter("tiny", {{"scale": scale, "seed": 0}})
 for name in "ab":
-    Chapter("tiny", scale, 0).run(step, name, name=name)
-illustration("YO 3", "A diagram")
+    chapter.run(step, name, name=name)
+with chapter.claims():
+    illustration("YO 3", "A diagram")
 """
     cells = [nbformat.v4.new_code_cell(source) for source in ('scale = "quick"', code)]
     cells[0].metadata.tags = ["parameters"]
@@ -160,8 +172,8 @@ illustration("YO 3", "A diagram")
     cut.unlink()
     notebooks.run_at_paper_scale(tmp_path / "tiny.ipynb", tmp_path / "work")
     assert log.read_text() == "ab"
-    shipped = sorted(path.name for path in (store.SHIPPED / "tiny").iterdir())
-    assert shipped == ["claims.json", "step-a.npz", "step-b.npz"]
+    shipped = sorted(path.name.split(".")[0] for path in (store.SHIPPED / "tiny").iterdir())
+    assert shipped == ["claims", "step-a", "step-b"]
 
 
 @each_notebook
@@ -173,8 +185,7 @@ def test_the_paper_scale_run_is_of_this_notebook(path):
     source = "\n".join(cell.source for cell in notebook.cells)
     for result in (store.SHIPPED / path.stem).glob("*.npz"):
         experiment, *_ = re.split(r"[-.]", result.name)
-        is_current = result.name.count(".") == 2 and f"def {experiment}(" in source
-        assert is_current or recordings.is_released(result), f"{result} is not used"
+        assert f"def {experiment}(" in source, f"{result} is not used"
 
 
 def test_the_index_shows_a_theorem_with_the_functions_that_it_calls():

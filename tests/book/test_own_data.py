@@ -69,6 +69,7 @@ def shown(cell):
     return "".join(o.get("text", "") + o.get("data", {}).get("text/html", "") for o in outputs)
 
 
+@pytest.mark.deep
 def test_one_command_prints_settings_that_train_as_predicted(flats):
     command = [sys.executable, "-X", "utf8", "-m", "papermill", CHAPTER, "report.ipynb"]
     command += ["--no-progress-bar", "--stdout-file", "-", "-p", "path", "my flats.csv"]
@@ -183,6 +184,7 @@ def test_mistakes_name_their_remedy(flats, parameters, message):
         report(**parameters)
 
 
+@pytest.mark.deep
 def test_a_refused_file_fails_the_command_with_its_reason(flats):
     command = [sys.executable, "-X", "utf8", "-m", "papermill", CHAPTER, "report.ipynb"]
     command += ["--no-progress-bar", "--stdout-file", "-", "-p", "path", "my flats.csv"]
@@ -191,6 +193,7 @@ def test_a_refused_file_fails_the_command_with_its_reason(flats):
     assert "Did you mean 'Rent'?" in done.stderr.strip().splitlines()[-1]
 
 
+@pytest.mark.deep
 def test_after_a_refused_file_no_cell_reports_on_other_data(flats):
     """Run All, set `path` to a file that is refused, and press Shift+Enter to the end."""
     notebook = notebooks.read(CHAPTER)

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from sgdbook import equations
 
+pytestmark = pytest.mark.deep
 ROOT = Path(__file__).parents[2]
 A4 = 657  # Pixels, between the margins.
 FORMULAS = "article .sgd-equation > .math"
@@ -113,15 +114,12 @@ def test_the_equation_index_shows_every_formula(site, browser):
 
 def test_the_repositorys_address_turns_on_the_buttons(tmp_path):
     address, welcome = "https://github.com/owner/name", "chapters/start/welcome"
-    lines = (ROOT / "_config.yml").read_text(encoding="utf-8").splitlines()
-    changes = {"repository_url": address, "execute_notebooks": '"off"'}
-    for key, value in changes.items():
-        (index,) = (n for n, line in enumerate(lines) if line.lstrip().startswith(f"{key}:"))
-        lines[index] = f"{lines[index].split(':')[0]}: {value}"
-    (tmp_path / "_config.yml").write_text("\n".join(lines), encoding="utf-8")
+    config = (ROOT / "_config.yml").read_text(encoding="utf-8")
+    config = config.replace('repository_url: ""', f"repository_url: {address}")
+    (tmp_path / "_config.yml").write_text(config, encoding="utf-8")
     (tmp_path / "_toc.yml").write_text(f"format: jb-book\nroot: {welcome}\n")
-    for source in (f"{welcome}.ipynb", "chapters/reference/references.bib"):
-        (tmp_path / source).parent.mkdir(parents=True)
+    for source in (f"{welcome}.ipynb", "chapters/reference/references.bib", "constraints.txt"):
+        (tmp_path / source).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / source).write_bytes((ROOT / source).read_bytes())
     builder = Path(sys.executable).with_name("jupyter-book")
     subprocess.run([builder, "build", tmp_path], check=True, capture_output=True)

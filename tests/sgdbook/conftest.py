@@ -1,6 +1,6 @@
 import pytest
 
-from sgdbook import claims, explorers, live, playable, tables
+from sgdbook import chapter, explorers, live, tables
 
 
 @pytest.fixture
@@ -11,8 +11,8 @@ def shown(monkeypatch):
     def display(bundle, metadata=None, raw=False):
         outputs.append((bundle, metadata))
 
-    for module in (claims, explorers, live, playable, tables):
+    for module in (chapter, explorers, live, tables):
         monkeypatch.setattr(module, "display", display)
     monkeypatch.setattr(live, "FIGURES", {})
-    monkeypatch.setattr(playable, "_OUTCOMES", {})
+    monkeypatch.setattr(chapter, "_OUTCOMES", {})
     return outputs

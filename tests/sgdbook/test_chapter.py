@@ -1,95 +1,127 @@
-import json
-
 import numpy as np
 import pytest
 
-from sgdbook import Chapter, store
-from sgdbook.chapter import refuse_unknown_parameters
+from sgdbook import Chapter, claim, erratum, near, published, verdict
+from sgdbook.source import refuse_unknown_parameters
+
+CELLS = ['scale = "quick"\nseed = 0', "rate = 0.3"]
 
 
 @pytest.fixture
-def calls(tmp_path, monkeypatch):
-    monkeypatch.setenv(store.WORK_VARIABLE, str(tmp_path))
-    monkeypatch.setattr(store, "SHIPPED", tmp_path)
-    CALLS.clear()
-    return CALLS
+def names(shown, tmp_path, monkeypatch):
+    monkeypatch.setattr(published, "FOLDER", tmp_path)
+    published.write("x", CELLS)
+    return {"scale": "quick", "seed": 0, "In": ["", *CELLS]}
 
 
-CALLS = []
+def ratio(value, statement="It is two."):
+    claim("BP 1a", statement, measure="A ratio", value=value, expect=near(2, rel=0.1))
 
 
-def noise(rng, sizes):
-    CALLS.append(list(sizes))
-    return {"values": rng.random(sizes)}
+def noise(rng, size):
+    return {"values": rng.random(size)}
 
 
-def test_a_paper_run_resumes_only_from_the_same_experiment(calls):
-    first = Chapter("x", "paper", 0).run(noise, sizes=np.array([2]))
-    again = Chapter("x", "paper", 0).run(noise, sizes=(2,))
-    assert first["values"].tolist() == again["values"].tolist()
-    assert calls == [[2]]
-    Chapter("x", "paper", 0).run(noise, sizes=[3])
-    Chapter("x", "paper", 1).run(noise, sizes=[3])
-    assert calls == [[2], [3], [3]]
+def test_a_new_seed_takes_effect_without_the_set_up(names):
+    chapter = Chapter("x", names)
+    names["seed"] = 7
+    wanted = Chapter("x", {"scale": "quick", "seed": 7}).run(noise, size=2)["values"]
+    assert chapter.run(noise, size=2)["values"].tolist() == wanted.tolist()
 
 
-def test_edited_code_runs_again(calls):
-    def edited(rng, sizes):
-        return {"values": np.zeros(sizes)}
-
-    edited.__name__ = "noise"
-    chapter = Chapter("x", "paper", 0)
-    chapter.run(noise, sizes=[2])
-    assert chapter.run(edited, sizes=[2])["values"].tolist() == [0, 0]
-
-
-def test_a_quick_run_writes_nothing(calls, tmp_path):
-    Chapter("x", "quick", 0).run(noise, sizes=[2])
-    assert calls == [[2]] and not list(tmp_path.iterdir())
-
-
-def test_a_stored_result_must_exist_and_match(calls):
-    quick = Chapter("x", "quick", 5)
-    with pytest.raises(FileNotFoundError, match="make paper CHAPTER=x"):
-        quick.stored(noise, sizes=[2])
-    made = Chapter("x", "paper", 0).stored(noise, sizes=[2])
-    assert quick.stored(noise, sizes=[2])["values"].tolist() == made["values"].tolist()
-    with pytest.raises(ValueError, match=r"was made with \{'sizes': \[2\]\}"):
-        quick.stored(noise, sizes=[3])
-    assert calls == [[2]]
+def test_claims_fold_and_a_failed_one_stands_open_until_the_last_cell(names, shown):
+    chapter = Chapter("x", names)
+    with chapter.claims():
+        ratio(3, "The bad one.")
+        ratio(2, "The good one.")
+    ((bundle, metadata),) = shown
+    in_the_open, folded = bundle["text/html"].split("<details")
+    assert "FAILED" in in_the_open and "The bad one." in in_the_open and "The good one." in folded
+    assert "other settings" not in in_the_open
+    assert [record["status"] for record in metadata["sgdbook"]["records"]] == [
+        "FAILED",
+        "reproduced",
+    ]
+    with pytest.raises(AssertionError, match="Claim BP 1a failed"):
+        Chapter("x", names).finish()  # The set-up was run again.
+    with chapter.claims():
+        ratio(2, "The bad one.")
+    chapter.finish()
 
 
-def test_an_interrupted_save_keeps_the_old_file(tmp_path, monkeypatch):
-    def interrupted(path, **_):
-        path.write_bytes(b"half")
-        raise KeyboardInterrupt
-
-    path = tmp_path / "result.npz"
-    store.save(path, {"a": [1]}, {})
-    monkeypatch.setattr(np, "savez_compressed", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        store.save(path, {"a": [2]}, {})
-    assert list(tmp_path.iterdir()) == [path]
-    assert store.load(path)[0]["a"].tolist() == [1]
+def test_a_claim_outside_a_block_is_refused(names):
+    with Chapter("x", names).claims():
+        ratio(2)
+    with pytest.raises(RuntimeError, match="belongs in"):
+        ratio(2)
 
 
-def test_format_1_opens_and_later_or_damaged_files_are_refused(tmp_path):
-    path = tmp_path / "result.npz"
-    np.savez(path, a=[1], __record__=json.dumps({"format": 1, "seed": 3}))
-    assert store.load(path)[1] == {"seed": 3}
-    np.savez(path, a=[1], __record__=json.dumps({"format": 2}))
-    with pytest.raises(ValueError, match="has format 2"):
-        store.load(path)
-    path.write_bytes(path.read_bytes()[:50])
-    with pytest.raises(ValueError, match="is damaged"):
-        store.load(path)
+def wrong_erratum():
+    texts = {"printed": "a", "right": "b", "example": "c"}
+    erratum("BP 1", as_printed=1, corrected=1, truth=near(1), **texts)
+
+
+@pytest.mark.parametrize(
+    ("block", "work", "message"),
+    [
+        (lambda chapter: chapter.claims(), wrong_erratum, "Erratum BP 1 failed"),
+        (lambda chapter: chapter.claims(), lambda: 1 / 0, "could not be measured. ZeroDivision"),
+        (
+            lambda chapter: chapter.check("It holds."),
+            lambda: np.testing.assert_equal(1, 2),
+            "holds",
+        ),
+    ],
+)
+def test_every_kind_of_failure_is_shown_and_fails_the_last_cell(names, shown, block, work, message):
+    chapter = Chapter("x", names)
+    with block(chapter):
+        work()
+    assert "#d62728" in shown[0][0]["text/html"]
+    with pytest.raises(AssertionError, match=message):
+        chapter.finish()
+
+
+@pytest.mark.parametrize(
+    ("changes", "sentence"),
+    [
+        ({"seed": 7, "In": ["seed = 7"]}, "than yours: seed = 0, where you have 7."),
+        ({"In": ["rate = 1.0"]}, "than yours: the chapter's own code, which you have edited"),
+        ({"scale": "paper", "In": ["rate=0.3  # a note", "oops ("]}, None),
+    ],
+)
+def test_a_failure_at_the_readers_settings_says_so(names, shown, changes, sentence):
+    with Chapter("x", names | changes).claims():
+        ratio(3)
+    page = shown[0][0]["text/html"].replace("&#x27;", "'")
+    assert sentence in page if sentence else "other settings" not in page
+
+
+def test_a_verdict_heads_its_fold_unless_a_claim_of_its_panel_fails(names, shown):
+    for value in (2, 3):
+        with Chapter("x", names).claims():
+            ratio(value)
+            verdict("BP 1a", "ours", "It is two.")
+    held, failed = (bundle["text/html"] for bundle, _ in shown)
+    assert "<summary>BP 1a: reproduced at settings of ours; 1 claim holds</summary>" in held
+    assert "reproduced" not in failed
+
+
+def test_the_method_is_folded_with_its_claims_as_text_and_formulas(names, shown):
+    with Chapter("x", names).claims("We allow <b>10%</b>\n  of $L_t$.\n  \nThat is all."):
+        ratio(2)
+    ((bundle, _),) = shown
+    assert (
+        '</summary><p>We allow &lt;b&gt;10%&lt;/b&gt; of <span class="math">\\(L_t\\)</span>.</p>'
+        "<p>That is all.</p>"
+    ) in bundle["text/html"]
 
 
 def test_parameters_are_checked():
     with pytest.raises(ValueError, match="scale must be"):
-        Chapter("x", "full", 0)
+        Chapter("x", {"scale": "full", "seed": 0})
     with pytest.raises(ValueError, match="seed must be"):
-        Chapter("x", "quick", 0.5)
+        Chapter("x", {"scale": "quick", "seed": 0.5})
     refuse_unknown_parameters(["", "seed = 0", "# Parameters\nseed = 1"])
     with pytest.raises(ValueError, match=r"Unknown parameter sead\. This notebook takes seed"):
         refuse_unknown_parameters(["", "seed = 0", "# Parameters\nsead = 1"])

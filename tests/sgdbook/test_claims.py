@@ -1,10 +1,23 @@
+import uuid
+from contextlib import contextmanager
+
 import numpy as np
 import pytest
 
-from sgdbook import above, below, between, claim, erratum, near, table, worst_z
+from sgdbook import Chapter, above, below, between, claim, erratum, near, table, worst_z
 from sgdbook.claims import PANELS
 
 
+@contextmanager
+def judged():
+    """A block of claims, and then the last cell of its chapter."""
+    chapter = Chapter(uuid.uuid4().hex, {"scale": "quick", "seed": 0})
+    with chapter.claims():
+        yield
+    chapter.finish()
+
+
+@judged()
 def make(value, where="BP 1a", **options):
     claim(where, "x < y", measure="A ratio", value=value, expect=near(2, rel=0.1), **options)
 
@@ -22,10 +35,10 @@ def test_tolerances():
 
 def test_a_claim_that_holds_is_shown_and_recorded(shown):
     make(2.1)
-    ((bundle, metadata),) = shown
+    bundle, metadata = shown[0]
     assert "x &lt; y" in bundle["text/html"]
     wanted = {"status": "reproduced", "value": "2.1", "expected": "2 ± 10%"}
-    assert wanted.items() <= metadata["sgdbook"].items()
+    assert wanted.items() <= metadata["sgdbook"]["records"][0].items()
 
 
 @pytest.mark.parametrize("value", [2.3, np.nan, np.inf])
@@ -36,7 +49,7 @@ def test_a_claim_that_fails_raises(shown, value):
 
 def test_a_deviation_must_deviate_and_as_explained(shown):
     make(5, because="of noise", instead=between(1, 6))
-    assert shown[0][1]["sgdbook"]["status"] == "deviates"
+    assert shown[0][1]["sgdbook"]["records"][0]["status"] == "deviates"
     for value in (2, 7):
         with pytest.raises(AssertionError):
             make(value, because="of noise", instead=between(1, 6))
@@ -44,7 +57,7 @@ def test_a_deviation_must_deviate_and_as_explained(shown):
 
 def test_a_claim_that_accepts_a_wrong_answer_fails(shown):
     make(2, rejects={"half the rate": 1}, hindsight=True)
-    assert shown[0][1]["sgdbook"]["rejects"] == {"half the rate": "1"}
+    assert shown[0][1]["sgdbook"]["records"][0]["rejects"] == {"half the rate": "1"}
     assert "after its result was seen" in shown[0][0]["text/html"]
     with pytest.raises(AssertionError, match="cannot tell no noise from the truth"):
         make(2, rejects={"half the rate": 1, "no noise": 2.1})
@@ -52,19 +65,20 @@ def test_a_claim_that_accepts_a_wrong_answer_fails(shown):
 
 def test_an_erratum_is_typeset_and_escaped(shown):
     texts = {"printed": "$a < b$", "right": "<b>", "example": "c"}
-    erratum("BP 1", as_printed=3, corrected=1, truth=near(1), **texts)
+    with judged():
+        erratum("BP 1", as_printed=3, corrected=1, truth=near(1), **texts)
     assert r'<span class="math">\(a &lt; b\)</span>. Right: &lt;b&gt;.' in shown[0][0]["text/html"]
 
 
 def test_an_unknown_panel_is_refused(shown):
-    with pytest.raises(ValueError, match="BP 1g"):
+    with pytest.raises(AssertionError, match=r"where must be a panel.*BP 1g"):
         make(2, where="BP 1g")
 
 
 @pytest.mark.parametrize(("as_printed", "corrected"), [(1, 1), (3, 3)])
 def test_an_erratum_must_tell_the_versions_apart(shown, as_printed, corrected):
     texts = {"printed": "a", "right": "b", "example": "c"}
-    with pytest.raises(AssertionError, match="Erratum BP 1 failed"):
+    with pytest.raises(AssertionError, match="Erratum BP 1 failed"), judged():
         erratum("BP 1", as_printed=as_printed, corrected=corrected, truth=near(1, abs=1), **texts)
 
 

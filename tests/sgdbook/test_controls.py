@@ -51,3 +51,7 @@ def test_nonsense_gets_a_sentence(control, text, sentence):
 def test_a_choice_must_start_among_its_values():
     with pytest.raises(ValueError, match="not in its values"):
         Slider("Depth", [1, 2], start=3)
+
+
+def test_a_slider_can_stop_at_the_values_that_the_text_names():
+    assert Range("Rate", 0.05, 3, start=0.2, positions=[2, 0.05]).values == [0.05, 0.2, 2]

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from sgdbook import YOUR_SGD, Range, Slider, dots, explore, live, panel, show, static_page
+from sgdbook import YOUR_SGD, Range, Slider, dots, live, panel, show, static_page
 from sgdcurves import Spectrum, linear, plot
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -178,18 +178,6 @@ def test_a_saved_notebook_keeps_a_still_picture_and_says_how_to_move_it(shown):
     assert "Run All Cells" in still["text/html"]
     svg = base64.b64decode(re.search(r'base64,([^"]+)', still["text/html"])[1]).decode()
     assert 5 * heights(svg) == pytest.approx([0, 2], abs=0.01)
-
-
-def test_explore_takes_new_panels_at_each_setting(shown):
-    def draw(slope):
-        ax = axes(ylim=(0, 5))
-        ax.plot([0, 1], [0, slope], color="#123456", label="A line")
-        ax.legend()
-        return ax
-
-    explore(draw, question="Why?", slope=Slider("Slope", [1, 2, 3], start=2))
-    only_figure().rows["slope"].slider.index = 2
-    assert 5 * drawn() == pytest.approx([0, 3], abs=0.01)
 
 
 def test_a_panel_needs_its_axes_named(shown):

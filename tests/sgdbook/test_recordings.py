@@ -3,7 +3,7 @@ import functools
 import numpy as np
 import pytest
 
-from sgdbook import PlayableChapter, recordings, store
+from sgdbook import Chapter, recordings, store
 
 CODE = """
 import functools
@@ -38,7 +38,7 @@ def experiment(tmp_path):
 def chapter(shown, tmp_path, monkeypatch):
     monkeypatch.setattr(store, "SHIPPED", tmp_path / "shipped")
     monkeypatch.setenv(store.WORK_VARIABLE, str(tmp_path / "work"))
-    return lambda scale, seed=0: PlayableChapter("x", {"scale": scale, "seed": seed})
+    return lambda scale, seed=0: Chapter("x", {"scale": scale, "seed": seed})
 
 
 @pytest.fixture
@@ -89,14 +89,30 @@ def test_what_cannot_change_a_run_leaves_its_hash(experiment, old, new):
     assert recordings.code_hash(edited) == recordings.code_hash(experiment())
 
 
-def test_recording_again_replaces_a_run_unless_a_release_reads_it(record, experiment, monkeypatch):
+def test_recording_again_replaces_a_run(record, experiment):
     record(experiment(), 3)
-    (first,) = store.SHIPPED.glob("x/*")
-    monkeypatch.setattr(recordings, "released", lambda: [f"x/{first.name}"])
-    record(experiment(), 4)
     record(experiment(), 5)
-    sizes = {store.load(path)[1]["parameters"]["size"] for path in store.SHIPPED.glob("x/*")}
-    assert sizes == {3, 5}
+    assert [store.load(path)[1]["parameters"] for path in store.SHIPPED.glob("x/*")] == [
+        {"size": 5}
+    ]
+
+
+def test_a_paper_run_resumes_only_from_the_same_experiment(chapter, experiment):
+    noise = experiment(CODE.replace("size):", "size):\n    calls.append(size)") + "calls = []")
+    first = chapter("paper").run(noise, size=np.int64(2))["runs"]
+    assert chapter("paper").run(noise, size=2)["runs"].tolist() == first.tolist()
+    chapter("paper").run(noise, size=3)
+    chapter("paper", seed=1).run(noise, size=3)
+    assert noise.__globals__["calls"] == [2, 3, 3]
+    edited = experiment(CODE.replace("return 2", "return 0"))
+    assert not chapter("paper", seed=1).run(edited, size=3)["runs"].any()
+
+
+def test_a_quick_run_writes_nothing_and_a_stored_one_must_exist(chapter, experiment):
+    chapter("quick").run(experiment(), size=2)
+    assert not store.work_folder().exists()
+    with pytest.raises(FileNotFoundError, match="make paper CHAPTER=x"):
+        chapter("quick").stored(experiment(), size=2)
 
 
 def test_only_make_seeds_resamples_runs(chapter, record, experiment, monkeypatch):
@@ -109,10 +125,3 @@ def test_only_make_seeds_resamples_runs(chapter, record, experiment, monkeypatch
     monkeypatch.setenv(recordings.RESAMPLE_VARIABLE, "1")
     assert len(read(1)) == 30 and set(read(1)) < set(made)
     assert not np.array_equal(read(1), read(2))
-
-
-def test_the_files_that_released_notebooks_read_are_shipped_and_open():
-    assert len(recordings.released()) >= 26
-    for name in recordings.released():
-        arrays, record = store.load(store.SHIPPED / name)
-        assert arrays and record["parameters"]
