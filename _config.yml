@@ -2,7 +2,7 @@ title: sgdcurves
 author: the sgdcurves developers
 copyright: "2026"
 only_build_toc_files: true
-exclude_patterns: [".*", "**/.*", _build, dist, lib, tests, README.md]
+exclude_patterns: [".*", "**/.*", _build, dist, lib, tests, README.md, CHANGELOG.md]
 
 bibtex_bibfiles: [chapters/reference/references.bib]
 

@@ -75,6 +75,7 @@ def test_the_answer_is_near_least_squares_on_all_the_usable_columns(flats, comma
         assert words in " ".join(result["notes"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flags", ["--target rent", "--target=-1 --schedule cosine --batch-size 4", "--target region"]
 )
@@ -110,6 +111,7 @@ def test_the_remedy_in_a_message_works_as_pasted(flats, command):
     assert command(f"{line} {remedy} --json")["feature_names"][0] == "area"
 
 
+@pytest.mark.slow
 def test_training_is_lengthened_only_if_it_has_to_be(command, tmp_path):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(100, 1)) + 0.05 * rng.normal(size=(100, 2))

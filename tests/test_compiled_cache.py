@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import sgdcurves
 
 INNER = "from sgdcurves._jit import jit\n\n@jit\ndef inner():\n    return {}\n"
@@ -12,6 +14,7 @@ OUTER = "from sgdcurves._jit import jit\nfrom sgdcurves.a import inner\n\n@jit\n
 CODE = "from sgdcurves.b import outer; print(outer(), sum(outer.stats.cache_hits.values()))"
 
 
+@pytest.mark.slow
 def test_an_edit_to_a_function_that_is_called_takes_effect(tmp_path):
     package = tmp_path / "sgdcurves"
     shutil.copytree(

@@ -150,6 +150,7 @@ def test_on_a_table_a_larger_batch_never_raises_the_loss(data, options, fraction
     assert np.all(large <= small * (1 + 1e-10) + 1e-14)
 
 
+@pytest.mark.slow
 @quick
 @given(tables, extensions, st.sampled_from([1, 3, np.inf]))
 def test_on_a_table_the_loss_is_bounded_just_below_the_limit_and_not_just_above(data, options, m):

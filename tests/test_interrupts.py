@@ -62,6 +62,7 @@ def run(code, **variables):
     return done
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="A process cannot send itself Ctrl-C there")
 def test_ctrl_c_stops_every_loop_and_leaves_the_process_working():
     code = f"""
@@ -98,6 +99,7 @@ assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     run(code)
 
 
+@pytest.mark.slow
 def test_all_long_work_has_a_bar_and_short_work_has_none(tmp_path):
     code = f"""
 import io

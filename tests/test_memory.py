@@ -64,6 +64,7 @@ assert 0 < linear.predict(problem, SGD(0.05), [10**9]).mse[0] < 1e-6
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces the cap")
 def test_under_a_cap_large_work_is_refused_and_a_million_modes_fit():
     done = subprocess.run([sys.executable, "-c", UNDER_A_CAP], capture_output=True, text=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pytest
 
 from sgdbook import store
 from sgdcurves import Spectrum, _parallel, linear, twolayer
@@ -70,10 +71,12 @@ def run_script(code, folder):
     return done.stdout.splitlines()
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_changes_no_bit(tmp_path):
     assert run_script(SIMULATIONS + CLUSTER, tmp_path) == ["identical"]
 
 
+@pytest.mark.slow
 def test_the_manual_runs_and_several_cores_change_no_bit(tmp_path):
     blocks = re.findall(r"^```python\n(.*?)^```", MANUAL.read_text(encoding="utf-8"), re.M | re.S)
     promised = re.findall(r"print\(.*\)  # (.*)", "".join(blocks))

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import sgdcurves
 
 CODE = """
@@ -20,6 +22,7 @@ print(round(twolayer.i2([[1, 1], [1, 1]]), 4))
 """
 
 
+@pytest.mark.slow
 def test_with_nowhere_to_keep_compiled_code(tmp_path):
     # Permissions do not stop root. A file where each folder should be stops everyone.
     package, home = tmp_path / "sgdcurves", tmp_path / "home"

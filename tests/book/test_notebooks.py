@@ -134,11 +134,13 @@ print(json.dumps(_result))"""
         assert same, f"This cell gives another result when it is run again:\n{cell.source}"
 
 
+@pytest.mark.slow
 def test_a_misspelt_parameter_stops_the_notebook(tmp_path):
     with pytest.raises(papermill.PapermillExecutionError, match="Unknown parameter sead"):
         notebooks.execute(NOTEBOOKS[0], tmp_path / "executed.ipynb", {"sead": 1})
 
 
+@pytest.mark.slow
 def test_a_paper_run_that_is_cut_off_ships_nothing_and_then_resumes(tmp_path, monkeypatch):
     monkeypatch.setattr(store, "SHIPPED", tmp_path / "shipped")
     monkeypatch.setenv(store.WORK_VARIABLE, "")  # So that it is restored afterwards.

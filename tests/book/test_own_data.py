@@ -132,6 +132,7 @@ def test_a_workbook_of_classes_with_batches(flats, capsys):
     assert np.median(ends) == pytest.approx(names["advice"].curve.mse[-1], rel=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "options", "expected"),
     [

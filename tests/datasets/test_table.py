@@ -283,6 +283,7 @@ def tables(draw):
     return names, draw(st.lists(row, min_size=1, max_size=4)), draw(st.integers(0, len(names) - 1))
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, database=None, max_examples=400)
 @given(
     table=tables(),

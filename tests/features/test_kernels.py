@@ -39,6 +39,7 @@ def recursion(x, depth, weight_std, bias_std):
     return (weight_std**2 * pixels.mean(axis=-1) + bias_std**2).astype(float)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kernel", "shape", "depth", "width"), [(*KERNELS[0], 3, 256), (*KERNELS[1], 2, 128)]
 )

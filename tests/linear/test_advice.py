@@ -79,6 +79,7 @@ def force(monkeypatch):
     return lambda method: monkeypatch.setattr(_search, "MAX_WORK", {method: math.inf})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("epochs", "m"), [(1, 1), (10, 1), (10, 16), (100, 80), (3000, 2)])
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_rate_is_stable_and_nearly_the_best(kind, epochs, m, force):
@@ -183,6 +184,7 @@ def test_the_printed_regressor_takes_several_outputs(pasted):
     assert_allclose(np.sum(misses**2) / len(x), advice.curve.mse[-1], rtol=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("outputs", "torch_limit"), [(1, 0.087), (10, 0.87)])
 def test_the_torch_rate_undoes_the_mean_over_outputs(outputs, torch_limit):
     x, labels = datasets.load_digits(return_X_y=True)

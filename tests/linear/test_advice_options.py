@@ -42,6 +42,7 @@ def figure(pattern, advice):
     return float(found[1].replace(",", ""))
 
 
+@pytest.mark.slow
 @each_option
 @pytest.mark.parametrize("is_exact", [True, False])
 def test_the_rate_is_stable_and_nearly_the_best(options, is_exact, monkeypatch):
@@ -131,6 +132,7 @@ def test_the_torch_code_takes_the_advised_steps(options, outputs, pasted, monkey
     assert pasted(advice, "PyTorch", x, y)["loss"] == pytest.approx(descent.mse[-1], rel=1e-9)
 
 
+@pytest.mark.slow
 def test_scikit_learn_gets_the_weight_decay_and_says_what_it_lacks(pasted):
     x, y = datasets.load_diabetes(return_X_y=True)
     decayed = advise(x, y, standardise=True, weight_decay=0.3)
@@ -177,6 +179,7 @@ def test_more_epochs_are_named_only_with_the_loss_that_they_reach():
     )
 
 
+@pytest.mark.slow
 def test_a_floor_far_below_the_start_is_resolved():
     x = np.arange(1000.0)[:, None]
     y = 6 + 5 * x[:, 0] + np.tile([0.3, -0.3], 500)

@@ -74,6 +74,7 @@ def test_a_column_of_ones_duplicates_the_intercept():
     assert not any("duplicate" in each for each in advise(x, y, intercept=False).notes)
 
 
+@pytest.mark.slow
 def test_rounding_error_in_a_constant_column_is_not_standardised():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(300, 2)) * [100, 0.1]

@@ -160,6 +160,7 @@ def test_spreading_the_runs_changes_no_bit(case, backend):
     assert_array_equal(spread.test_mse, alone.test_mse)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rows", "dim"), [(700, 500), (400, 500)])
 def test_large_tables_and_threaded_workers_change_no_bit(rows, dim, table):
     problem, sgd = table(rows, dim), SGD(0.01, 2)

@@ -79,6 +79,7 @@ def test_a_huge_batch_has_a_tiny_spread_with_all_its_digits():
     assert loss_std(problem, SGD(0.5, np.inf), [5]) == 0
 
 
+@pytest.mark.slow
 def test_against_runs_at_a_realistic_size():
     problem = GaussianProblem.power_law(
         500, feature_exponent=1, target_exponent=2, noise_variance=0.05

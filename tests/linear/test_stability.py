@@ -70,6 +70,7 @@ def test_limits_worked_by_hand():
     assert max_learning_rate(DataProblem([[0.0]], [1.0])) == math.inf
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
 @pytest.mark.parametrize("m", [1, 4.5, math.inf])
 def test_final_mse_is_where_the_curve_ends(m, options, table):

@@ -74,6 +74,7 @@ def test_training_is_sgd_written_out_by_hand(centred, gain):
     np.testing.assert_allclose(losses, expected, rtol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [(5,), (3, 4, 2)])
 def test_backpropagation_through_three_layers_is_automatic_differentiation(shape):
     import jax

@@ -54,6 +54,7 @@ def run(start, inputs, targets, steps=(1,), **changes):
     return train(start, inputs, targets, steps, rng=np.random.default_rng(1), **settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("activation", ["relu", "logistic"])
 @pytest.mark.parametrize("loss", ["squared", "cross-entropy"])
 @pytest.mark.parametrize("batch_size", [1, 2, ROWS])

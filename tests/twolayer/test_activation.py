@@ -42,6 +42,7 @@ def test_quadrature_with_noise_batches_and_a_trained_readout(
     np.testing.assert_allclose(ours.readout, closed.readout, atol=tolerance)
 
 
+@pytest.mark.slow
 def test_the_plateau_is_that_of_the_closed_form(random_start, functions):
     closed, ours = (
         twolayer.measure_plateau(random_start(activation=each), scaled_learning_rate=0.5)
@@ -50,6 +51,7 @@ def test_the_plateau_is_that_of_the_closed_form(random_start, functions):
     assert vars(ours) == pytest.approx(vars(closed), rel=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["erf", "relu", "linear"])
 @pytest.mark.parametrize(
     ("average", "size"), [(twolayer.i2, 2), (twolayer.i3, 3), (twolayer.i4, 4)]
@@ -76,6 +78,7 @@ def test_a_name_and_its_functions_give_the_same_runs(name, own, random_problem):
         np.testing.assert_allclose(tabulated.half_mse, named.half_mse, rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_runs_with_a_lambda_can_go_to_other_processes(random_start):
     def runs():
         start = random_start(activation=LOGISTIC)
@@ -163,6 +166,7 @@ def test_a_student_that_starts_at_zero(functions):
     np.testing.assert_allclose(ours.half_mse, closed.half_mse, rtol=0.003)
 
 
+@pytest.mark.slow
 def test_divergence_is_reported(random_start, functions):
     start = random_start(activation=Activation(*functions["linear"]))
     with pytest.raises(RuntimeError, match="lower scaled_learning_rate"):

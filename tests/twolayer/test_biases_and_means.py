@@ -34,6 +34,7 @@ def without_the_mean(start):
     return replace(start, mean_overlaps=None, biases=means[:2], teacher_biases=means[2:])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("activation", ["tanh", "relu"])
 def test_theory_is_within_three_per_cent_of_sgd_and_needs_each_term(activation, monkeypatch):
     start = shifted(Spectrum([0.4, 1.6], [60_000, 40_000]), activation).order_parameters()
@@ -52,6 +53,7 @@ def test_theory_is_within_three_per_cent_of_sgd_and_needs_each_term(activation, 
     assert gap(start) > 0.03
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("on_weights", [True, False])
 @pytest.mark.parametrize(
     ("k", "batch_size", "train_readout"), [(3, 1, True), (1, 3, True), (2, 2, False)]
@@ -141,6 +143,7 @@ def test_the_loss_is_the_integral_over_the_inputs(name, tolerance, functions):
         assert loss == pytest.approx(expected, rel=tolerance)
 
 
+@pytest.mark.slow
 def test_real_sgd_on_raw_mnist_has_a_median_gap_under_ten_per_cent():
     pixels, gaps = datasets.mnist("sample").features, []
     assert pixels.min() == 0 and pixels.max() == 1
@@ -162,6 +165,7 @@ def test_real_sgd_on_raw_mnist_has_a_median_gap_under_ten_per_cent():
     assert np.median(gaps) < 0.1
 
 
+@pytest.mark.slow
 def test_the_plateau_with_biases_is_where_the_curve_is_slow():
     weights = np.random.default_rng(0).normal(size=(4, 1000)) / np.sqrt(1000)
     problem = Problem(
@@ -179,6 +183,7 @@ def test_the_plateau_with_biases_is_where_the_curve_is_slow():
     )
 
 
+@pytest.mark.slow
 def test_the_solver_does_not_chase_rounding_error_at_late_times(monkeypatch):
     velocities, calls = GeneralSystem.velocities, itertools.count()
 

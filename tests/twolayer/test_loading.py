@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 SIMULATE = """
 import sys
 from sgdcurves import Spectrum, twolayer
@@ -18,6 +20,7 @@ print(len(recorder.buffer))
 """
 
 
+@pytest.mark.slow
 def test_simulators_load_no_theory_and_a_second_process_compiles_nothing():
     # The three functions that the simulators may load are g, g′ and I2.
     for _ in range(2):

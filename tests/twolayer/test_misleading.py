@@ -46,6 +46,7 @@ def test_the_loss_at_the_start_needs_no_limit_and_gets_no_warning():
     assert twolayer.predict(problem, [0], scaled_learning_rate=1).half_mse == pytest.approx([3.5])
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The loss has not converged")
 @pytest.mark.parametrize("seed", range(4))
 def test_the_specialisation_time_is_the_lasting_crossing(seed):
@@ -95,6 +96,7 @@ def test_days_of_work_are_refused(work, remedy):
         work(scaled_learning_rate=1)
 
 
+@pytest.mark.slow
 def test_a_wide_network_solves_as_with_an_explicit_solver():
     from scipy.integrate import solve_ivp
 

@@ -37,6 +37,7 @@ def test_two_steps_on_rows_follow_equation_1(
     assert distances.min(axis=0).max() < 1e-12, "a sequence of rows was never drawn"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("activation", "k", "batch_size", "multiplicities"),
     [

@@ -36,6 +36,7 @@ def test_closed_forms_for_linear_and_relu_units():
     assert twolayer.max_learning_rate(orthonormal(1, activation="relu")) == pytest.approx(2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_shifted", [False, True])
 def test_sgd_and_the_equations_settle_below_the_limit_and_leave_above_it(is_shifted):
     rows = np.random.default_rng(0).normal(size=(5, 2000)) / np.sqrt(2000)
