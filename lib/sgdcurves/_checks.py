@@ -84,6 +84,25 @@ def same_columns(name: str, value: Any, reference: Any, *, may_be_renamed: bool 
                 )
 
 
+def same_rows(name: str, value: Any, other_name: str, other: Any, axis: str = "index") -> None:
+    """Refuse a pandas index that would pair the entries with `other`'s otherwise than by position.
+
+    Labels that only count from 0 say nothing, unless the other side holds them in a new order.
+    """
+    given: Any = getattr(value, "index", None)
+    expected: Any = getattr(other, axis, None)
+    if not all(hasattr(each, "isin") for each in (given, expected)) or given.equals(expected):
+        return
+    shared = given.to_flat_index().isin(expected.to_flat_index())
+    is_counted = any(list(each) == list(range(len(each))) for each in (given, expected))
+    is_moved = any(s and a != b for s, a, b in zip(shared, given, expected, strict=False))
+    if is_moved and (shared.all() or not is_counted):
+        raise ValueError(
+            f"{name} must have its index in the order of the {axis} of {other_name}. To pair them "
+            f"by label, pass it as .loc[{other_name}.{axis}], or by position, as .to_numpy()"
+        )
+
+
 def whole_numbers(name: str, value: ArrayLike, *, minimum: int = 0) -> Integers:
     """A read-only int64 vector. Floats such as 1e9 pass if they are whole."""
     result = array(name, value, ndim=1, minimum=minimum)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sgdcurves import _checks, _warnings
+from sgdcurves import _checks
 from sgdcurves._types import Floats
 
 
@@ -52,6 +52,7 @@ def fit_power_law(x: ArrayLike, y: ArrayLike, *, window: tuple[float, float]) ->
     xs, ys = _checks.array("x", x, ndim=1), _checks.array("y", y, ndim=1)
     if len(ys) != len(xs):
         raise ValueError(f"y must have one entry per entry of x ({len(xs)}), got {len(ys)}")
+    _checks.same_rows("y", y, "x", x)
     try:
         low, high = window
     except (TypeError, ValueError):
@@ -71,7 +72,10 @@ def fit_power_law(x: ArrayLike, y: ArrayLike, *, window: tuple[float, float]) ->
         # Eigensolvers return rising eigenvalues, which follow a power of their rank only reversed.
         rising, falling = (_misfit(log_x, np.log(each[inside])) for each in (ys, ys[::-1]))
         if falling < rising - 1e-9:
-            _warnings.warn("y rises with x. If it holds eigenvalues, sort them largest first")
+            raise ValueError(
+                "y rises with x, and is closer to a power law in reverse. If it holds eigenvalues, "
+                "sort them largest first. To fit it as it is, pass x[::-1] and y[::-1]"
+            )
     return PowerLaw(float(-slope), float(np.exp(intercept)))
 
 

@@ -11,7 +11,8 @@ from sklearn.preprocessing import scale
 
 from sgdcurves.linear import SGD, DataProblem, advise, max_learning_rate, predict
 from sgdcurves.linear._eigenbasis import diagonalise
-from sgdcurves.linear.advice import _reduced, _search
+from sgdcurves.linear._theory import safe_rates
+from sgdcurves.linear.advice import _search
 
 each_option = pytest.mark.parametrize(
     "options",
@@ -75,7 +76,7 @@ def test_the_guaranteed_limit_with_options_is_below_the_exact_one(m, momentum, w
         diagonalise(rows.features, rows.targets, None),
         max_learning_rate(rows, batch_size=m),
     )
-    bound = _reduced.limit_with_options(basis, SGD(1, m, **options), plain)
+    bound = safe_rates.limit_with_options(basis, SGD(1, m, **options), plain)
     assert 0.4 < bound / max_learning_rate(rows, batch_size=m, **options) <= 1 + 1e-9
 
 

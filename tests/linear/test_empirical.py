@@ -80,7 +80,7 @@ def test_an_infinite_batch_is_gradient_descent(approximation, table, make_sgd, t
 def test_gaussian_test_loss_is_equation_70(rows, dim, table):
     problem, m = table(rows, dim, learnable=True), 2
     x, (test_x, test_y) = problem.features, problem.test
-    rate = 0.8 * max_learning_rate(problem.gaussian(), batch_size=m)
+    rate = 0.8 * min(max_learning_rate(p, batch_size=m) for p in (problem, problem.gaussian()))
     sigma = x.T @ x / rows
     best = np.linalg.lstsq(np.vstack([x, test_x]), np.vstack([problem.targets, test_y]))[0]
     c, kept, expected = best @ best.T, np.eye(dim) - rate * sigma, []

@@ -50,9 +50,9 @@ def test_an_eigensolvers_rounding_is_refused_with_its_remedy():
         Spectrum([1, -0.5])
 
 
-def test_rising_eigenvalues_get_a_hint_and_a_rising_power_law_does_not():
+def test_rising_eigenvalues_are_refused_and_a_rising_power_law_is_not():
     ranks = np.arange(1.0, 101)
-    with pytest.warns(RuntimeWarning, match="sort them largest first"):
+    with pytest.raises(ValueError, match="sort them largest first"):
         fit_power_law(ranks, ranks[::-1] ** -2, window=(10, 90))
     assert_allclose(fit_power_law(ranks, ranks**2, window=(10, 90)).exponent, -2)
     assert_allclose(fit_power_law(ranks, 0 * ranks + 3, window=(10, 90)).exponent, 0, atol=1e-12)

@@ -22,7 +22,9 @@ class Eigenbasis:
     test: Table | None  # The test features in this basis, and their targets.
     start: Floats | float = 0.0  # The weights at step 0, shape (n, outputs).
     unseen: Floats | float = 0.0  # What their part outside the modes adds to the test predictions.
-    stable_limits: dict[tuple[float, ...], float] = field(default_factory=dict)  # A cache.
+    # Two caches, by batch size, momentum and weight decay.
+    stable_limits: dict[tuple[float, ...], float] = field(default_factory=dict)
+    safe_rates: dict[tuple[float, ...], float] = field(default_factory=dict)
 
     @property
     def is_warm(self) -> bool:

@@ -23,10 +23,10 @@ def modes(gram: ArrayLike) -> tuple[Floats, Floats]:
     values, vectors = np.linalg.eigh(kernel)
     if values[0] < -1e-5 * values[-1]:
         raise ValueError(f"gram must be positive semi-definite, got eigenvalue {values[0]:g}")
-    return np.where(is_rounding(values), 0, values)[::-1], vectors[:, ::-1]
+    return np.where(_is_rounding(values), 0, values)[::-1], vectors[:, ::-1]
 
 
-def is_rounding(ascending: Floats) -> Any:
+def _is_rounding(ascending: Floats) -> Any:
     """Which eigenvalues are no different from zero. A negative one shows how large errors are."""
     return ascending <= max(len(ascending) * _rank.EPSILON * ascending[-1], -2 * ascending[0])
 
@@ -45,8 +45,10 @@ def test_features(values: Floats, vectors: Floats, between: Floats) -> Floats:
             f"got shape {between.shape}"
         )
     along, rank = between @ vectors, max(np.count_nonzero(values), 1)
-    # A mode of eigenvalue λ can hold at most √λ times a test row's length, and here λ is rounding.
-    if (stray := np.abs(along[:, rank:]).max(initial=0)) > 0.01 * np.abs(along).max():
+    # A mode of eigenvalue λ can hold √λ times a test row's length, however far off that row is.
+    # Here λ is rounding, perhaps in single precision, and the longest training row is the guide.
+    allowed = math.sqrt(1e-7 * values[0] * np.einsum("ik,ik,k->i", vectors, vectors, values).max())
+    if (stray := np.abs(along[:, rank:]).max(initial=0)) > max(allowed, 0.01 * np.abs(along).max()):
         raise ValueError(
             f"test kernel must come from the same kernel as gram, got a part of size {stray:g} "
             "along which gram is zero"

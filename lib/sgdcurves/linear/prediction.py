@@ -1,5 +1,6 @@
 """Expected learning curves."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -42,8 +43,9 @@ def predict(
             The choice `"kurtosis"` also keeps the fourth moment of each mode, and is usually
             closer. Both cost as much as a `GaussianProblem`. A test set adds a cost proportional to
             the rank for each step, and to its square for each point. With momentum, weight decay, a
-            schedule or an average, the square is paid at every step. Both approximations can stay
-            bounded at a rate where the true loss does not, so check it with `max_learning_rate`.
+            schedule or an average, the square is paid at every step. A rate at which the
+            approximation is stable and the table is not is refused. Near the table's limit, that
+            test costs as much as `max_learning_rate`.
 
     Returns:
         A `Curve`. At or above the stable limit, a warning names the limit, and the curve holds the
@@ -175,19 +177,21 @@ def loss_std(problem: GaussianProblem, sgd: SGD, steps: ArrayLike) -> Floats:
 
 def _curve(theory: _theory.Theory, sgd: SGD, steps: Integers) -> Curve:
     """The losses at steps in any order, with a warning if they diverge."""
-    rate = sgd._constant_rate
-    warned = rate is not None and theory.warn_if_unstable(sgd, rate)
     ascending, order = np.unique(np.r_[0, steps], return_inverse=True)
+    rate, rates = sgd._constant_rate, sgd._learning_rates(int(ascending[-1]))
+    if rate is None and len(rates):
+        sgd = replace(sgd, learning_rate=rates)  # So that a function is called once for each step.
+    theory.require_valid(sgd, peak := rates.max(initial=0))
+    warned = rate is not None and theory.warn_if_unstable(sgd, rate)
     losses = theory.losses(sgd, ascending)
     if not warned and np.isinf(losses).any():
         first = ascending[np.isinf(losses).any(axis=0)][0]
         _warnings.warn(f"The expected loss overflows by step {first}: lower the learning_rate")
     # A schedule may pass the stable limit for a while, so we warn only if that has done harm.
-    elif rate is None and (growth := losses[0].max() / (losses[0, 0] or 1)) > 100:
-        peak = sgd._learning_rates(int(ascending[-1])).max()
-        if not theory.is_stable(sgd, peak):
-            _warnings.warn(
-                f"The expected loss diverges, to {growth:.0e} times its start: the schedule "
-                f"reaches {peak:.6g}, and {theory.limit_name} is {theory.stable_limit(sgd):.6g}"
-            )
+    elif rate is None and losses[0].max() > 100 * losses[0, 0] and not theory.is_stable(sgd, peak):
+        _warnings.warn(
+            f"The expected loss diverges, from {losses[0, 0]:.3g} to {losses[0].max():.0e}: the "
+            f"schedule reaches {peak:.6g}, and {theory.limit_name} is "
+            f"{theory.stable_limit(sgd):.6g}"
+        )
     return Curve(steps, *losses[:, order[1:]])

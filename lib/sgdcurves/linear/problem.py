@@ -127,7 +127,7 @@ class GaussianProblem(ReadOnly):
                 print(problem.spectrum.eigenvalues)  # [1.5 0.5]
         """
         values, vectors = _kernel.modes(gram)
-        y, null = _targets("targets", targets, "gram", len(values)), values == 0
+        y, null = _targets("targets", targets, "gram", gram, len(values)), values == 0
         power = np.sum((vectors.T @ _columns(y)) ** 2, axis=1) / len(y)
         spectrum = Spectrum(values / len(y))
         return cls(spectrum, np.where(null, 0, power), noise_variance=power[null].sum())
@@ -136,10 +136,8 @@ class GaussianProblem(ReadOnly):
     def from_batches(cls, batches: Iterable[tuple[ArrayLike, ArrayLike]]) -> "GaussianProblem":
         """Compute `DataProblem.gaussian` in one pass over data that need not fit in memory.
 
-        It holds a single matrix of shape (dim, dim). Eigenvalues below about `dim * 1e-16` of the
-        largest are lost to rounding, and their target power counts as noise. The noise itself is
-        known only to about :math:`10^{-15}` of the mean square of the targets, so if they have a
-        huge offset, subtract it first.
+        It holds a single matrix of about (dim, dim), the triangle of a QR factorisation, which
+        keeps the digits that a sum of squares would round away.
 
         Args:
             batches: Pairs of features, of shape (rows, dim), and targets, of shape (rows,) or
@@ -156,25 +154,36 @@ class GaussianProblem(ReadOnly):
         """
         if not isinstance(batches, Iterable):
             raise TypeError(f"batches must be an iterable of pairs, got {type(batches).__name__}")
-        rows, total = 0, 0.0
+        from scipy.linalg.lapack import dtpqrt
+
+        rows = 0
         previous: Sequence[Any] = ()
         for index, batch in enumerate(_progress.bar("Batches", items=batches)):
             x, y = _pair(f"batches[{index}]", batch, previous)
             dim, outputs, previous = x.shape[1], _columns(y).shape[1], batch
             if index == 0:
-                _memory.require(5 * dim**2, f"Diagonalising {dim:,} features", "Use from_kernel.")
-                gram, cross = np.zeros((dim, dim)), np.zeros((dim, outputs))
-            _require_widths(f"batches[{index}]", (dim, outputs), cross.shape)
-            gram += x.T @ x
-            cross += x.T @ _columns(y)
-            rows, total = rows + len(x), total + float(np.sum(y**2))
+                widths, size = (dim, outputs), dim + outputs
+                _memory.require(7 * size**2, f"Diagonalising {dim:,} features", "Use from_kernel.")
+                triangle = np.zeros((size, size), order="F")
+            _require_widths(f"batches[{index}]", (dim, outputs), widths)
+            stacked = np.hstack([x, _columns(y)])
+            triangle = dtpqrt(0, min(size, 32), triangle, stacked, overwrite_a=True)[0]
+            rows += len(x)
         if rows == 0:
             raise ValueError("batches must hold at least one batch, got none")
-        values, vectors = np.linalg.eigh(gram / rows)
-        null = _kernel.is_rounding(values)
-        power = np.sum((vectors.T @ cross / rows) ** 2, axis=1) / np.where(null, np.inf, values)
-        noise = max(total / rows - power.sum(), 0.0)
-        return cls(Spectrum(np.where(null, 0, values)[::-1]), power[::-1], noise_variance=noise)
+        triangle *= math.sqrt(size / rows)  # Now its rows have the second moments of all the rows.
+        return cls._of(diagonalise(triangle[:, :dim], triangle[:, dim:], None), dim)
+
+    @classmethod
+    def _of(cls, basis: Eigenbasis, dim: int) -> "GaussianProblem":
+        padding = (0, dim - len(basis.eigenvalues))
+        result = cls(
+            Spectrum(np.pad(basis.eigenvalues, padding)),
+            np.pad(basis.target_power, padding),
+            noise_variance=basis.noise_variance,
+        )
+        vars(result).update(_is_warm=basis.is_warm)
+        return result
 
     def _require_known(self, sgd: SGD) -> None:
         """Weight decay pulls towards zero, and a warm start's second moments do not locate that."""
@@ -195,7 +204,8 @@ class DataProblem(ReadOnly):
 
     The features are used as given, so nothing is centred and no intercept is added. The problem
     diagonalises them on first use and keeps the result, so it pays to reuse one problem for many
-    curves.
+    curves. Rows are paired by position, and pandas indexes that would pair them otherwise are
+    refused.
 
     Args:
         features: Shape (rows, dim). There may be more features than rows.
@@ -245,6 +255,7 @@ class DataProblem(ReadOnly):
                     f"initial_weights must have shape {shape}, with a row for each feature, "
                     f"got {start.shape}"
                 )
+            _checks.same_rows("initial_weights", initial_weights, "features", features, "columns")
         vars(self).update(features=x, targets=y, test=held_out, initial_weights=start)
 
     @classmethod
@@ -277,7 +288,7 @@ class DataProblem(ReadOnly):
                 print(curve.mse, curve.test_mse)  # [0.25] [0.5625]
         """
         values, vectors = _kernel.modes(gram)
-        _targets("targets", targets, "gram", len(values))
+        _targets("targets", targets, "gram", gram, len(values))
         if test is not None:
             between, _ = _pair("test", test, (gram, targets))
             test = _kernel.test_features(values, vectors, between), test[1]
@@ -291,15 +302,7 @@ class DataProblem(ReadOnly):
         plays no part. With `initial_weights`, the target power is what is left to learn from them,
         and the result refuses weight decay, because it does not know where zero lies.
         """
-        basis = self._eigenbasis
-        padding = (0, self.features.shape[1] - len(basis.eigenvalues))
-        result = GaussianProblem(
-            Spectrum(np.pad(basis.eigenvalues, padding)),
-            np.pad(basis.target_power, padding),
-            noise_variance=basis.noise_variance,
-        )
-        vars(result).update(_is_warm=basis.is_warm)
-        return result
+        return GaussianProblem._of(self._eigenbasis, self.features.shape[1])
 
     @property
     def _tables(self) -> list[Table]:
@@ -323,13 +326,14 @@ def _columns(targets: Floats) -> Floats:
 
 def _table(features: ArrayLike, targets: ArrayLike, x_name: str, y_name: str) -> Table:
     x = _checks.array(x_name, features, ndim=2, decades=_checks.DATA_DECADES)
-    return x, _targets(y_name, targets, x_name, len(x))
+    return x, _targets(y_name, targets, x_name, features, len(x))
 
 
-def _targets(name: str, targets: ArrayLike, x_name: str, rows: int) -> Floats:
+def _targets(name: str, targets: ArrayLike, x_name: str, x: ArrayLike, rows: int) -> Floats:
     y = _checks.array(name, targets, ndim=(1, 2), decades=_checks.DATA_DECADES)
     if len(y) != rows:
         raise ValueError(f"{name} must have one row per row of {x_name} ({rows}), got {len(y)}")
+    _checks.same_rows(name, targets, x_name, x)
     return y
 
 

@@ -87,7 +87,7 @@ def simulate(
     rates, averaging = sgd._learning_rates(int(ascending[-1])), sgd._averaging or (0.0, 0)
     settings = batch_size, rates, sgd.momentum, sgd.weight_decay, *averaging
     if isinstance(problem, DataProblem):
-        run = _table_runner(problem, settings, ascending, shuffle)
+        run = _table_runner(problem, settings, ascending, shuffle, n_runs)
     elif shuffle:
         raise ValueError("shuffle must be False for a GaussianProblem, which has no rows, got True")
     else:
@@ -140,7 +140,7 @@ def _gaussian_runner(problem: GaussianProblem, settings: _Settings, steps: Integ
 
 
 def _table_runner(
-    problem: DataProblem, settings: _Settings, steps: Integers, shuffle: bool
+    problem: DataProblem, settings: _Settings, steps: Integers, shuffle: bool, n_runs: int
 ) -> _Run:
     (batch_size, rates, *extras, _), tables = settings, problem._tables
     (rows, targets), sizes = tables[0], [len(y) for _, y in tables]
@@ -156,8 +156,10 @@ def _table_runner(
     at_start = np.array(
         [[np.sum((y - p.T) ** 2) / len(y)] for p, (_, y) in zip(predictions, tables, strict=True)]
     )
-    # With more features than rows it is cheaper to follow the predictions than the weights.
-    is_kernel = sum(sizes) <= rows.shape[1]
+    # With more features than rows it is cheaper to follow the predictions than the weights, if the
+    # runs repay the kernel. That takes a pass over the table for each row, at ten times the speed.
+    passes = n_runs * n_outputs * (len(steps) + batch_size * float(steps[-1]) / sum(sizes))
+    is_kernel = sum(sizes) <= rows.shape[1] and 10 * passes >= len(rows)
     _memory.require(
         3 * sum(x.size for x, _ in tables) + batch_size * (n_outputs + 2),
         f"Simulating batches of {batch_size:,} from {len(rows):,} rows",
@@ -200,6 +202,7 @@ def _table_runner(
             snapshots = np.empty((len(ahead), *shape))
             drawn = draw((stop - start) * batch_size)
             span = start, ahead, snapshots
+            _interrupts.end_if_abandoned()
             if is_single:
                 single_row_steps(weights[0], rows, targets, drawn, rates, *span)
             else:

@@ -11,6 +11,7 @@ import numpy as np
 from sgdcurves import _memory, _progress
 from sgdcurves._types import Floats, Integers
 from sgdcurves.linear._eigenbasis import Eigenbasis
+from sgdcurves.linear._theory import safe_rates
 from sgdcurves.linear._theory.gaussian import GaussianTheory
 from sgdcurves.linear._theory.table import TableTheory
 from sgdcurves.linear.sgd import SGD
@@ -31,6 +32,16 @@ class ApproximateTheory(GaussianTheory):
         name = f"the {approximation} approximation's stable limit"
         moments = lam, np.ones(len(lam)), basis.target_power, basis.noise_variance, kurtosis
         return cls(*moments, limit_name=name, basis=basis)
+
+    def require_valid(self, sgd: SGD, peak: float) -> None:
+        if peak and self.is_stable(sgd, peak) and not safe_rates.is_stable(self.basis, sgd, peak):
+            raise ValueError(
+                f"learning_rate must be below the table's own stable limit, "
+                f"{TableTheory(self.basis).stable_limit(sgd):.6g}, at batch_size "
+                f"{sgd.batch_size:g}, got {peak:.6g}. SGD diverges there, although "
+                f"{self.limit_name} is {self.stable_limit(sgd):.6g}. Use predict with no "
+                "approximation, or pass problem.gaussian() to ask about Gaussian features"
+            )
 
     def _curve(self, sgd: SGD, steps: Integers) -> Floats:
         # Each mode holds one target, which weight decay would take for the start's error too.

@@ -59,6 +59,10 @@ class Theory(ABC):
         """Whether the loss stays bounded at this constant learning rate."""
         return self.surely_stable(sgd, rate) or rate < self.stable_limit(sgd)
 
+    def require_valid(self, sgd: SGD, peak: float) -> None:
+        """Refuse SGD, whose highest rate is `peak`, if this theory would mislead about it."""
+        return None
+
     def warn_if_unstable(self, sgd: SGD, rate: float) -> bool:
         """Name the limit in a warning if the rate is not below it, and say whether it was."""
         if self.is_stable(sgd, rate):

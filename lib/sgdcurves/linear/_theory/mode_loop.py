@@ -58,9 +58,11 @@ def advance(
             var_e[k] -= rate * (cross + cov_eb[k])
         if t % 64 == 0:  # Arithmetic on numbers that are about to underflow is very slow.
             for k in range(len(error)):
-                if abs(error[k]) < 1e-152 and abs(buffer[k]) * rate < 1e-152:
+                # The buffer is judged in its own units, since a later rate may be any size.
+                curvature = eigenvalues[k] + weight_decay
+                if abs(error[k]) < 1e-152 and abs(buffer[k]) <= 1e-152 * curvature:
                     error[k] = buffer[k] = 0
-                if abs(var_e[k]) < 1e-304 and abs(var_b[k]) * rate * rate < 1e-304:
+                if abs(var_e[k]) < 1e-304 and abs(var_b[k]) <= 1e-304 * curvature**2:
                     var_e[k] = cov_eb[k] = var_b[k] = 0
                 if mixing and error[k] == var_e[k] == 0 and average[k] ** 2 + var_a[k] < 1e-304:
                     average[k] = var_a[k] = cov_ae[k] = cov_ab[k] = 0

@@ -16,13 +16,11 @@ Keeping only the diagonal of V makes a product with M cost O(rows × n), and is 
 import math
 
 import numpy as np
-from scipy.linalg import eigh
 
 from sgdcurves import _progress
 from sgdcurves._types import Floats, Integers
 from sgdcurves.linear._eigenbasis import Eigenbasis
-from sgdcurves.linear._theory.table import TableTheory, on_each_row, weighted_moment
-from sgdcurves.linear.sgd import SGD
+from sgdcurves.linear._theory.table import on_each_row, weighted_moment
 
 
 class Reduced:
@@ -137,39 +135,6 @@ class Reduced:
 
     def _pack(self, matrix: Floats) -> Floats:
         return matrix[self.pairs] * self.weights
-
-
-def guaranteed_limit(basis: Eigenbasis, batch_size: int, rounds: int) -> float:
-    """A rate that is proved to be at most the exact stable limit. More rounds bring it closer.
-
-    If ηBH ⪯ DH for one positive definite H, then Tr(HV) cannot grow. The first H is the identity,
-    and each round moves it towards the matrix that decides the limit, as in the power method.
-    """
-    features, eigenvalues = basis.features, basis.eigenvalues
-    n, roots = len(eigenvalues), np.sqrt(np.outer(eigenvalues, eigenvalues))
-    damped, limit = np.eye(n), 0.0  # DH and BH are held divided by `roots`, to keep their digits.
-    for round_ in range(rounds):
-        witness = damped * roots / np.add.outer(eigenvalues, eigenvalues)
-        by_row = on_each_row(features, witness) if round_ else np.vecdot(features, features) / 2
-        grown = weighted_moment(features, np.maximum(by_row, 0)) / (roots * batch_size)
-        grown += (1 - 1 / batch_size) * roots * witness
-        top = eigh(grown, damped if round_ else None, eigvals_only=True)[-1]
-        damped, limit = grown / top + 1e-6 * np.eye(n), max(limit, 1 / top)
-    return float(limit * (1 - 1e-9))
-
-
-def limit_with_options(basis: Eigenbasis, sgd: SGD, plain_limit: float) -> float:
-    """A guaranteed limit for momentum and weight decay, from one for plain SGD at the same batch.
-
-    A limit η at batch size m says that M/m ⪯ D/η − (1 − 1/m) Λ·Λ, and those act entry by entry.
-    """
-    lam, m = basis.eigenvalues, sgd.batch_size
-    damping, growth = TableTheory(basis).balance(sgd)
-    sums = np.add.outer(lam, lam)
-    bounds = [sums / plain_limit - (1 - 1 / m) * np.outer(lam, lam)]
-    if m > 1:
-        bounds.append(sums / (m * guaranteed_limit(basis, 1, rounds=2)))
-    return float(max(1 / np.max((growth + noise) / damping) for noise in bounds))
 
 
 def _powers(decays: Floats, steps: Integers) -> Floats:

@@ -12,10 +12,11 @@ import numpy as np
 from sgdcurves import _progress
 from sgdcurves._types import Floats, Integers
 from sgdcurves.linear._eigenbasis import Eigenbasis
-from sgdcurves.linear._rate_search import best_rate
+from sgdcurves.linear._rate_search import best_among_ripples, best_rate
 from sgdcurves.linear._theory.approximate import ApproximateTheory
+from sgdcurves.linear._theory.safe_rates import guaranteed_limit, limit_with_options
 from sgdcurves.linear._theory.table import TableTheory
-from sgdcurves.linear.advice._reduced import Reduced, guaranteed_limit, limit_with_options
+from sgdcurves.linear.advice._reduced import Reduced
 from sgdcurves.linear.advice._training import Training
 from sgdcurves.linear.sgd import SGD
 
@@ -82,7 +83,9 @@ def _plain_plan(basis: Eigenbasis, training: Training, method: Method) -> Plan:
     model.refine(0.7 * limit, n_steps, 5e-2)
     most = limit * (CAUTION if method == "diagonal" else 1)
     for _ in range(8):
-        rate, estimate = _choose(loss_at, lambda x: model.descent(x, last)[0], basis, most, n_steps)
+        rate, estimate = _choose(
+            loss_at, lambda x: model.descent(x, last)[0], basis, most, training
+        )
         # Errors are relative to the starting loss, so a loss far below it needs more digits.
         depth = math.sqrt(max(estimate, resolution) / start) if start else 1.0
         model.refine(rate, n_steps, depth * (1e-4 if method == "exact" else 5e-2), test=True)
@@ -130,8 +133,11 @@ def with_options(plain: Plan, training: Training, *, is_quick: bool) -> Plan:
         return float(approximate(replace(training.sgd(rate), batch_size=math.inf))[0])
 
     with bar:
-        most = limit * (1 if is_exact_search else CAUTION)
-        rate, _ = _choose(loss_at, descent, basis, most, training.n_steps, is_costly=True)
+        most = limit * (1 if plain.is_limit_exact else CAUTION)
+        # Until they have died down, swings about the solution give the loss many minima.
+        ripples = training.n_steps * (1 - abs(training.momentum)) < 50
+        n_fine = min(400, 10**9 // (training.n_steps * (n + 10))) * ripples
+        rate, _ = _choose(loss_at, descent, basis, most, training, n_fine)
     sgd = training.sgd(rate)
 
     def approximate_both(steps: Integers) -> Floats:
@@ -162,11 +168,14 @@ def _choose(
     descent: Callable[[float], float],
     basis: Eigenbasis,
     limit: float,
-    n_steps: int,
-    *,
-    is_costly: bool = False,
+    training: Training,
+    n_fine: int = 0,
 ) -> tuple[float, float]:
-    """A short number at or below the best rate, which gives up next to nothing, and its loss."""
+    """A short number at or below the best rate, which gives up next to nothing, and its loss.
+
+    If the loss may have several minima, they are sought on a grid of `n_fine` rates.
+    """
+    is_costly = not training.is_plain
     floor, learnable = basis.noise_variance, basis.target_power.sum()
     negligible = _resolution(basis) / 100 + 1e-300
 
@@ -174,16 +183,25 @@ def _choose(
         # Below half the limit, a lower rate only slows gradient descent, which SGD cannot beat.
         return rate < limit / 2 and descent(rate) - floor > math.exp(least)
 
-    lower = np.arange(1, -math.log(n_steps) - 6, -1.5 if is_costly else -1)
+    def cost(rate: float) -> float:
+        return math.log(min(max(loss_at(rate) - floor, negligible), 1e300))
+
+    lower = np.arange(1, -math.log(training.n_steps) - 6, -1.5 if is_costly else -1)
     # Many rates may reach the least loss. Then one near a quarter of the limit gets there soon.
     best = best_rate(
-        lambda rate: math.log(min(max(loss_at(rate) - floor, negligible), 1e300)),
+        cost,
         limit,
-        [4.0, *lower] if is_costly else [9.0, 5.0, 3.0, 2.0, *lower],
+        [6.0, 3.5, *lower] if is_costly else [9.0, 5.0, 3.0, 2.0, *lower],
         favourite=-1,
         tolerance=0.3 if is_costly else 0.05,
         is_hopeless=is_hopeless,
     )
+    if n_fine > 2:
+        fine = np.linspace(lower[-1] + math.log1p(-abs(training.momentum)), 6, n_fine)
+        i = best_among_ripples(loss_at, descent, limit, fine)
+        around = fine[max(i - 1, 0) : i + 2].tolist()
+        other = best_rate(cost, limit, around, favourite=-1, tolerance=1e-3)
+        best = other if cost(other) < cost(best) - 0.02 else best
 
     # Of rates that are equally good, the lower has the steadier runs and the wider margin.
     least = loss_at(best)
