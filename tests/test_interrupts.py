@@ -133,3 +133,32 @@ def test_one_press_waits_for_the_end_of_the_block_and_a_second_does_not():
     finally:
         signal.signal(signal.SIGINT, previous)
     assert presses == [0, 0]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="A process cannot send itself Ctrl-C there")
+def test_ctrl_c_ends_the_jobs_in_other_threads():
+    code = f"""
+import sys, threading, time, joblib
+
+def is_working():
+    frames = sys._current_frames().values()
+    while frames := [frame.f_back for frame in frames if frame.f_back]:
+        if any(frame.f_code.co_name == "_do" for frame in frames):
+            return True
+    return False
+
+def press_once_working():
+    while not is_working():
+        time.sleep(0.01)
+    time.sleep(0.3)  # A press while tqdm sets up a bar would leave its lock held.
+    signal.raise_signal(signal.SIGINT)
+
+for call in {[call for call in ENDLESS if "simulate" in call]}:
+    threading.Thread(target=press_once_working, daemon=True).start()
+    with contextlib.suppress(KeyboardInterrupt), joblib.parallel_config("threading", n_jobs=2):
+        eval("lambda n: " + call)(10**9 if "twolayer" in call else 10**11)
+    while is_working():  # The timeout of `run` ends this, if the job would go on for hours.
+        time.sleep(0.01)
+"""
+    run(code)

@@ -2,18 +2,15 @@
 
 import contextlib
 import functools
-import math
-import mmap
-import os
 from pathlib import Path
 
 _PROCESS, _CGROUPS = Path("/proc/self"), Path("/sys/fs/cgroup")
+_TRIVIAL = 1e6  # Bytes, for which it is not worth asking the system.
 
 
 def require(n_floats: float, work: str, remedy: str) -> None:
     """Raise MemoryError if `n_floats` more float64 values are more than this process can hold."""
-    needed, limit = 8.0 * n_floats, _limit()
-    if needed > limit:
+    if (needed := 8.0 * n_floats) > _TRIVIAL and needed > (limit := _limit()):
         raise MemoryError(
             f"{work} needs {needed / 1e9:,.1f} GB, and {limit / 1e9:,.1f} GB is available. {remedy}"
         )
@@ -21,24 +18,24 @@ def require(n_floats: float, work: str, remedy: str) -> None:
 
 def _limit() -> float:
     """The bytes that this process may still take. What other processes hold is not counted."""
-    mapped = resident = shared = 0
-    with contextlib.suppress(OSError), open(_PROCESS / "statm", "rb") as file:
-        mapped, resident, shared = (int(pages) * mmap.PAGESIZE for pages in file.read().split()[:3])
-    room = _capacity() - (resident - shared)
-    with contextlib.suppress(ImportError):
+    import psutil
+
+    held = psutil.Process().memory_info()
+    room = _capacity() - (held.rss - getattr(held, "shared", 0))
+    with contextlib.suppress(ImportError):  # Windows has no ulimit.
         import resource
 
         if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) > 0:
-            room = min(room, cap - mapped)
+            room = min(room, cap - held.vms)
     return max(room, 0)
 
 
 @functools.cache
 def _capacity() -> float:
     """The physical memory, or the cap of the container or batch job if that is less."""
-    caps = [math.inf]
-    with contextlib.suppress(AttributeError, ValueError, OSError):
-        caps.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    import psutil
+
+    caps = [psutil.virtual_memory().total]
     with contextlib.suppress(OSError):
         for line in (_PROCESS / "cgroup").read_text().splitlines():
             _, controller, group = line.split(":", 2)

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from sgdcurves import _checks, _progress
+from sgdcurves import _checks, _interrupts, _progress
 from sgdcurves._types import Seed
 
 Job = TypeVar("Job")
@@ -26,5 +26,17 @@ def spread(work: Callable[[Job], Result], jobs: Sequence[Job], label: str) -> li
     """`work` on each job, in order, wherever `joblib.parallel_config` says; by default, here."""
     from joblib import Parallel, delayed
 
-    results = Parallel(return_as="generator")(delayed(work)(job) for job in jobs)
-    return list(_progress.bar(label, len(jobs), results))
+    whole = _interrupts.Work()
+    try:
+        results = Parallel(return_as="generator")(delayed(_do)(whole, work, job) for job in jobs)
+        return list(_progress.bar(label, len(jobs), results))
+    finally:
+        whole.is_abandoned = True
+
+
+def _do(whole: _interrupts.Work, work: Callable[[Job], Result], job: Job) -> Result:
+    token = _interrupts.CURRENT.set(whole)
+    try:
+        return work(job)
+    finally:
+        _interrupts.CURRENT.reset(token)

@@ -274,6 +274,7 @@ def test_the_cifar_archive_is_read_in_place(folder, mirror, published):
 
 def test_too_many_images_are_refused(folder, monkeypatch):
     monkeypatch.setattr(_memory, "_limit", lambda: 1000)
+    monkeypatch.setattr(_memory, "_TRIVIAL", 0)
     with pytest.raises(MemoryError, match="20 images"):
         datasets.mnist()
 
