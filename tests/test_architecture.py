@@ -65,6 +65,8 @@ def test_imports_run_one_way(inside, outside):
                 "_pointers",
                 "_loss",
                 "_quadrature",
+                "_kinks",
+                "_symmetry",  # Which units start out alike.
             },
         ),
     ],

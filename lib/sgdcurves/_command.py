@@ -32,13 +32,11 @@ class Consultation:
             [] if options.keep_all else [*_values.UNUSABLE, "an identifier"]
         )
         leave_out += ["categories"] if options.no_encode else []
-        with warnings.catch_warnings(record=True) as doubts:
-            warnings.simplefilter("always", RuntimeWarning)
-            self.table, self.drop = _table._read(
-                options.path, options.target, options.drop, leave_out=leave_out, **self.reading
-            )
+        self.table, self.drop = _table._read(
+            options.path, options.target, options.drop, leave_out=leave_out, **self.reading
+        )
         self._require_few_classes()
-        self.done = [self._summary(), *self.table.notes, *(str(doubt.message) for doubt in doubts)]
+        self.done = [self._summary(), *self.table.notes]
         if options.standardise:
             self.done.append("Standardised every column to mean 0 and variance 1.")
         if self.table.features.size > 10**6:

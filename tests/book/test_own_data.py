@@ -143,7 +143,6 @@ def test_a_workbook_of_classes_with_batches(flats, capsys):
         ("a,y\n1,2\n2,5\n3,2\n", {"categorical": "true"}, "2 one-hot"),
         ("a,y\n1,2\nNA,5\n3,2\n", {"missing": "fill", "standardise": "true"}, "Filled 1 gap"),
         ("a;y\n1,234;1\n2,345;2\n", {"decimal": ","}, "on 2 rows"),
-        ("a,y\n1,1\n2,1\n3,1\n4,1\n5,1\n15,5\n", {}, "Warning: Row 7 is the sum"),
     ],
 )
 def test_odd_files_get_a_report(tmp_path, capsys, text, options, expected):

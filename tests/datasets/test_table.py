@@ -223,12 +223,12 @@ def test_dropping_the_index_by_hand(read):
     assert_array_equal(
         read("Unnamed: 0" + FRAME.to_csv(), -1, drop="Unnamed: 0").features, FEATURES
     )
-    with pytest.warns(RuntimeWarning, match=r"leaves out column B \('Größe'\)"):
+    with pytest.raises(ValueError, match=r"may mean column B \('Größe'\)"):
         read(FRAME.to_csv(), -1, drop=[0])
 
 
-def test_a_total_without_a_label_gets_a_warning(read):
-    with pytest.warns(RuntimeWarning, match="Row 6 is the sum"):
+def test_a_total_without_a_label_is_refused(read):
+    with pytest.raises(ValueError, match="row 6 is the sum"):
         read("x,y\n1,5\n2,6\n3,7\n4,8\n10,26\n")
 
 

@@ -9,7 +9,7 @@ import pytest
 from scipy.special import expit
 
 from sgdcurves import Spectrum, twolayer
-from sgdcurves.twolayer import Activation, Network
+from sgdcurves.twolayer import Activation, Network, _quadrature
 
 SPECTRUM = Spectrum([0.4, 1.2, 1.6], [500, 300, 200])
 LOGISTIC = Activation(expit, lambda x: expit(x) * expit(-x))
@@ -136,7 +136,7 @@ def test_a_function_that_fails_only_far_out_is_named_when_the_fields_get_there(r
         twolayer.predict(start, [1], scaled_learning_rate=0.01)
 
 
-def test_the_series_refines_itself_for_wide_fields_and_warns_when_it_cannot(
+def test_the_series_refines_itself_for_wide_fields_and_refuses_when_it_cannot(
     random_start, functions
 ):
     own = Activation(*functions["erf"])
@@ -146,9 +146,90 @@ def test_the_series_refines_itself_for_wide_fields_and_warns_when_it_cannot(
     )
     np.testing.assert_allclose(ours.half_mse, closed.half_mse, rtol=0.003)
     saturated = random_start(Spectrum.isotropic(1000, 900), activation=own)
-    for function in twolayer.predict, twolayer.simulate:
-        with pytest.warns(RuntimeWarning, match="quadrature has not converged"):
-            function(saturated, [0], **sgd)
+    with pytest.raises(ValueError, match="quadrature is still off"):
+        twolayer.predict(saturated, [0], **sgd)
+    exact = twolayer.predict(replace(saturated, activation="erf"), [0], **sgd).half_mse
+    np.testing.assert_allclose(twolayer.simulate(saturated, [0], **sgd).half_mse[0], exact, 0.01)
+
+
+@pytest.mark.parametrize("std", [3, 15, 30])
+def test_a_ripple_that_a_short_series_misses_altogether(std):
+    average = twolayer.i2(std**2 * np.ones((2, 2)), activation=Activation(np.sin, np.cos))
+    assert average == pytest.approx((1 - np.exp(-2 * std**2)) / 2, rel=1e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_relu_by_quadrature_is_within_two_per_cent_in_the_tail(seed, random_start, functions):
+    closed, ours = (
+        twolayer.predict(
+            random_start(rng=seed, activation=each), np.linspace(0, 100, 21), scaled_learning_rate=1
+        ).half_mse
+        for each in ("relu", Activation(*functions["relu"]))
+    )
+    assert closed[-1] < 1e-5
+    np.testing.assert_allclose(ours, closed, rtol=0.02, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("g", "g_prime", "kinks"),
+    [
+        (lambda x: np.clip(x, -1, 0.7), lambda x: (x > -1) & (x < 0.7), [-1, 0.7]),
+        (lambda x: np.abs(x) + np.tanh(x), lambda x: np.sign(x) + np.cosh(x) ** -2, [0]),
+    ],
+)
+@pytest.mark.parametrize("rho", [-0.9, 0.3, 0.99])
+def test_kinks_with_means_against_a_rule_that_is_split_at_them(g, g_prime, kinks, rho):
+    (m, n), (s, t), across = (0.4, -0.3), (1.2, 0.8), math.sqrt(1 - rho**2)
+
+    gauss = np.polynomial.legendre.leggauss(150)
+
+    def rule(breaks):
+        x, w = gauss
+        edges = np.clip([-9, *breaks, 9], -9, 9)[:, None]
+        u, w = edges[:-1] + np.diff(edges, axis=0) * (x + 1) / 2, np.diff(edges, axis=0) * w / 2
+        return u.ravel(), (w * np.exp(-(u**2) / 2)).ravel() / math.sqrt(2 * math.pi)
+
+    def given(f, u):
+        v, w = rule(((np.array(kinks) - n) / t - rho * u) / across)
+        return w @ f(n + t * (rho * u + across * v))
+
+    u, w = rule((np.array(kinks) - m) / s)
+    value, slope = (np.array([given(f, each) for each in u]) for f in (g, g_prime))
+    first, first_slope = w * g(m + s * u), w * g_prime(m + s * u)
+    # Stein's lemma gives the average of g″, which holds a delta function.
+    curvature = ((u * first_slope) @ value - rho * t * first_slope @ slope) / s
+    expected = first @ value, first_slope @ value, first_slope @ slope, curvature
+
+    series = _quadrature.Series(Activation(g, g_prime))
+    fields = np.array([[s * s, rho * s * t], [rho * s * t, t * t]]), np.array([m, n])
+    series.refine(*fields)
+    pairs = series.pairs(*fields)
+    found = np.array(pairs[3:])[:, 0, 1] + [pairs.mean.prod(), 0, 0, 0]
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.slow
+def test_a_unit_that_collapses_onto_a_kink_is_followed(random_start):
+    start = random_start(readout=[1, -1], activation=Activation(np.abs, np.sign))
+    curve = twolayer.predict(start, [200], scaled_learning_rate=1, batch_size=np.inf)
+    assert curve.Q[0, 1, 1] < 1e-4
+    # The other unit is then left to learn alone.
+    alone = random_start(activation=start.activation)
+    alone = replace(
+        alone, blocks=alone.blocks[:, [0, 2, 3]][:, :, [0, 2, 3]], n_student=1, readout=[1]
+    )
+    expected = twolayer.predict(alone, [200], scaled_learning_rate=1, batch_size=np.inf).half_mse
+    np.testing.assert_allclose(curve.half_mse, expected, rtol=0.01)
+
+
+def test_a_unit_that_starts_on_a_kink_is_refused():
+    teacher, student = Network(np.eye(1, 50)), Network(np.zeros((1, 50)), biases=[0])
+    problem = twolayer.Problem(
+        Spectrum.isotropic(50), teacher=teacher, student=student, activation="relu"
+    )
+    with pytest.raises(ValueError, match="lies on a kink"):
+        twolayer.predict(problem, [1], scaled_learning_rate=1)
 
 
 def test_a_student_that_starts_at_zero(functions):

@@ -57,7 +57,6 @@ BAD = {
 
 
 @pytest.mark.parametrize("function", BAD, ids=lambda function: function.__name__)
-@pytest.mark.filterwarnings("ignore:The equations assume many comparable")
 def test_errors_name_the_argument_and_what_came(function):
     function(**GOOD[function])
     for name, values in BAD[function].items():

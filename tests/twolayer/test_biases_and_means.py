@@ -229,20 +229,11 @@ def test_a_problem_pickled_without_the_new_fields_still_works(random_problem):
     assert twolayer.predict(again, [5], scaled_learning_rate=1).half_mse == expected
 
 
-def test_the_theory_says_where_its_assumptions_fail():
-    with pytest.warns(RuntimeWarning, match="the dimension is only 4"):
-        twolayer.predict(shifted(Spectrum.isotropic(4), "tanh"), [1], scaled_learning_rate=0.1)
-    problem = shifted(Spectrum.isotropic(100), "tanh")
-    mean = np.linalg.svd(np.vstack([problem.student.weights, problem.teacher.weights])).Vh[-1]
-    with pytest.warns(RuntimeWarning, match="one step is too large for their mean"):
-        twolayer.predict(replace(problem, input_mean=20 * mean), [1], scaled_learning_rate=1)
-
-
 def test_a_mean_is_not_added_to_a_table_in_silence():
     rows = np.random.default_rng(0).normal(size=(500, 20))
     problem = replace(shifted(Spectrum.isotropic(20), "tanh"), inputs=rows)
-    with pytest.warns(RuntimeWarning, match="not added to them"):
-        problem.order_parameters()
+    with pytest.raises(ValueError, match="input_mean is not the mean of the rows"):
+        twolayer.predict(problem, [1], scaled_learning_rate=0.1)
     moved = replace(problem, inputs=rows + problem.input_mean).order_parameters()
     fields = rows @ problem.student.weights.T
     np.testing.assert_allclose(moved.Q, fields.T @ fields / 500)
@@ -256,8 +247,5 @@ def test_units_that_differ_only_in_their_biases_are_not_symmetric():
             teacher=replace(teacher, biases=[0, 1]),
             student=Network(weights, biases=biases),
         )
-        if biases[0] == biases[1]:
-            with pytest.warns(RuntimeWarning, match="symmetric in student units"):
-                twolayer.predict(problem, [1], scaled_learning_rate=1)
-        else:
-            assert twolayer.predict(problem, [1], scaled_learning_rate=1).Q[0].std() > 0
+        (Q,) = twolayer.predict(problem, [1], scaled_learning_rate=1).Q
+        assert (np.ptp(Q) < 1e-14) == (biases[0] == biases[1])

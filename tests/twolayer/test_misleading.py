@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.datasets import load_iris
 
 from sgdcurves import Spectrum, datasets, twolayer
 from sgdcurves.twolayer._theory import system
@@ -23,19 +22,7 @@ def random_start(units=2, teachers=2, **options):
 def on_rows(rows, seed=0):
     normal, dim = np.random.default_rng(seed).standard_normal, rows.shape[1]
     student, teacher = (twolayer.Network(normal((2, dim)) / dim**0.5) for _ in range(2))
-    return twolayer.Problem(rows, student=student, teacher=teacher)
-
-
-@pytest.mark.parametrize(
-    ("rows", "cause"),
-    [
-        (lambda: load_iris().data, "dimension is only 4"),
-        (lambda: np.random.default_rng(0).standard_normal((2000, 300)) + 1, "holds 50% of the"),
-    ],
-)
-def test_inputs_far_from_the_limit_get_a_warning(rows, cause):
-    with pytest.warns(RuntimeWarning, match=cause):
-        twolayer.predict(on_rows(rows()), [1], scaled_learning_rate=1)
+    return twolayer.Problem(rows, student=student, teacher=teacher, input_mean=np.zeros(dim))
 
 
 def test_the_loss_at_the_start_needs_no_limit_and_gets_no_warning():

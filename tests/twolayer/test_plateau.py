@@ -71,7 +71,6 @@ def test_the_terminal_rate_of_a_linear_unit(random_start):
     assert plateau.length == 0
 
 
-@pytest.mark.filterwarnings("ignore:The equations assume many comparable")
 def test_the_escape_from_the_symmetric_point_has_its_closed_form_rate(random_start):
     # Shrinking the asymmetry a hundredfold delays the escape by log(100) over its rate.
     q, r = 1 / 3, 1 / np.sqrt(6)
@@ -82,7 +81,9 @@ def test_the_escape_from_the_symmetric_point_has_its_closed_form_rate(random_sta
         start = twolayer.Problem(
             Spectrum([1], [2]), student=student, teacher=twolayer.Network(np.eye(2))
         )
-        plateau = twolayer.measure_plateau(start, scaled_learning_rate=1, batch_size=np.inf)
+        plateau = twolayer.measure_plateau(
+            start.order_parameters(), scaled_learning_rate=1, batch_size=np.inf
+        )
         return plateau.specialisation_time
 
     assert escape(1e-7) - escape(1e-5) == pytest.approx(np.log(100) / rate, rel=1e-3)
@@ -121,12 +122,11 @@ def test_a_given_terminal_rate_sets_the_threshold(random_start):
     assert np.isnan(cut.specialisation_time)
 
 
-@pytest.mark.filterwarnings("ignore:The equations assume many comparable")
 def test_a_student_that_starts_as_its_teacher():
     network = twolayer.Network(np.eye(2, 5))
     problem = twolayer.Problem(Spectrum.isotropic(5), student=network, teacher=network)
     with pytest.warns(RuntimeWarning, match="already converged"):
-        assert twolayer.measure_plateau(problem, scaled_learning_rate=1).specialisation_time == 0
+        assert twolayer.measure_plateau(problem, scaled_learning_rate=0.5).specialisation_time == 0
 
 
 def test_specialisation_of_two_units(random_start):
@@ -147,7 +147,6 @@ def test_specialisation_of_two_units(random_start):
         ([[0.2, 0.5, 0.1]] * 3, [1, 2, 3], 0),
     ],
 )
-@pytest.mark.filterwarnings("ignore:The equations assume many comparable")
 def test_specialisation_of_more_units(mixing, readout, expected):
     weights = np.random.default_rng(0).normal(size=(3, 8))
     student, teacher = twolayer.Network(mixing @ weights, readout), twolayer.Network(weights)

@@ -1,5 +1,3 @@
-import dataclasses
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -159,18 +157,6 @@ def test_the_loss_converges_and_is_never_negative(activation, k, m, random_start
     assert loss[-1] < 1e-11
 
 
-@pytest.mark.parametrize(
-    ("network", "overlaps"), [("student", [[0, 0], [0, 0]]), ("teacher", [[0.1, 0.1], [0.3, 0.3]])]
-)
-def test_a_symmetric_start_warns(network, overlaps):
-    block = np.block([[np.eye(2), np.array(overlaps)], [np.transpose(overlaps), np.eye(2)]])
-    start = twolayer.OrderParameters(Spectrum.isotropic(100), [block], n_student=2)
-    with pytest.warns(RuntimeWarning, match=f"symmetric in {network} units 0 and 1"):
-        twolayer.predict(start, [1], scaled_learning_rate=1)
-    block[0, 2] = block[2, 0] = block[0, 2] + 1e-9
-    twolayer.predict(dataclasses.replace(start, blocks=[block]), [1], scaled_learning_rate=1)
-
-
 def test_divergence_is_followed_until_the_solver_fails(random_start):
     start = random_start(activation="linear")
     assert twolayer.predict(start, [1], scaled_learning_rate=3).half_mse[0] > 1e9
@@ -180,7 +166,6 @@ def test_divergence_is_followed_until_the_solver_fails(random_start):
 
 @quick
 @given(activations, st.integers(1, 3), st.integers(1, 3), st.integers(0, 999), st.booleans())
-@pytest.mark.filterwarnings("ignore:The equations assume many comparable")
 def test_overlaps_stay_positive_semi_definite(random_start, activation, k, m, seed, readout):
     rng = np.random.default_rng(seed)
     spectrum = Spectrum(rng.uniform(0, 1, 3), rng.integers(1, 9, 3))
@@ -193,10 +178,10 @@ def test_overlaps_stay_positive_semi_definite(random_start, activation, k, m, se
 
 @quick
 @given(activations, st.floats(1e-6, 1e6), st.integers(0, 999))
-@pytest.mark.filterwarnings("ignore:The equations assume many comparable")
 def test_rescaling_rotating_and_reordering_change_nothing(random_problem, activation, scale, seed):
     rng = np.random.default_rng(seed)
-    problem = random_problem(rng.normal(size=(20, 5)), activation=activation)
+    rows = rng.normal(size=(20, 5))
+    problem = random_problem(rows - rows.mean(axis=0), activation=activation)
     rotation = ortho_group.rvs(5, random_state=rng)
     moved = twolayer.Problem(
         problem.inputs[::-1] @ rotation * scale,
@@ -204,7 +189,7 @@ def test_rescaling_rotating_and_reordering_change_nothing(random_problem, activa
         teacher=twolayer.Network(problem.teacher.weights @ rotation / scale),
         activation=activation,
     )
-    before = twolayer.predict(problem, [1, 5], scaled_learning_rate=0.3)
-    after = twolayer.predict(moved, [1, 5], scaled_learning_rate=0.3 / scale**2)
+    before = twolayer.predict(problem.order_parameters(), [1, 5], scaled_learning_rate=0.3)
+    after = twolayer.predict(moved.order_parameters(), [1, 5], scaled_learning_rate=0.3 / scale**2)
     np.testing.assert_allclose(after.half_mse, before.half_mse, rtol=1e-7)
     np.testing.assert_allclose(after.R[:, ::-1], before.R, atol=1e-8)

@@ -22,11 +22,14 @@ def test_overlaps_repeat_each_eigenvalue_in_order(random_problem):
 
 
 @pytest.mark.parametrize(("count", "blank"), [(30, 0), (30, 2), (3, 0)])
-def test_rows_give_the_uncentred_second_moment(count, blank, random_problem):
+def test_rows_give_the_covariance_or_the_second_moment_about_a_given_mean(
+    count, blank, random_problem
+):
     rows = np.random.default_rng(1).normal(1, size=(count, 7))
     rows[:, :blank] = 0
     problem = random_problem(rows, m=3)
-    assert_overlaps(problem, rows.T @ rows / count)
+    assert_overlaps(problem, np.cov(rows.T, bias=True))
+    assert_overlaps(dataclasses.replace(problem, input_mean=np.zeros(7)), rows.T @ rows / count)
     assert problem.order_parameters().spectrum.dim == 7
 
 
@@ -52,7 +55,7 @@ def test_a_seed_pairs_the_starts_of_a_sweep(random_start):
 
 
 def test_problems_are_frozen_copies():
-    rows, weights = np.ones((3, 2)), np.ones((1, 2))
+    rows, weights = np.array([[1.0, 1.0], [-1.0, -1.0]]), np.ones((1, 2))
     network = twolayer.Network(weights)
     problem = twolayer.Problem(rows, student=network, teacher=network)
     rows[:], weights[:] = 5, 5

@@ -27,7 +27,7 @@ def test_two_steps_on_rows_follow_equation_1(
             readout = readout + train_readout * error @ g(fields)
         fields = rows @ weights.T
         loss = np.mean((labels - g(fields) @ readout) ** 2) / 2
-        possible.append([loss, *readout, *(fields.T @ fields / 2).ravel()])
+        possible.append([loss, *readout, *np.cov(fields.T, bias=True).ravel()])
 
     sgd = {"scaled_learning_rate": 0.6, "batch_size": batch_size, "train_readout": train_readout}
     runs = twolayer.simulate(problem, [2 / 3], n_runs=200, rng=0, **sgd)
@@ -110,7 +110,6 @@ def test_results_have_a_run_axis_first(random_start):
         np.testing.assert_allclose(getattr(runs, name)[2, 0], getattr(curve, name)[0], atol=1e-13)
 
 
-@pytest.mark.filterwarnings("ignore:The equations assume many comparable")
 def test_the_loss_on_rows_is_not_the_gaussian_formula(random_problem, functions):
     rows = 3 * np.eye(4)
     problem, (g, _) = random_problem(rows, noise_variance=0.2), functions["erf"]

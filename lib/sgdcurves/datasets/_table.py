@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from sgdcurves import _checks, _warnings
+from sgdcurves import _checks
 from sgdcurves._options import spell
 from sgdcurves._types import Floats
 from sgdcurves.datasets import _cells, _layout, _workbook
@@ -165,23 +165,24 @@ def _read(
                 notes.append("Found no header, so the columns are called A, B, C and so on.")
         indices, columns = _layout.split_index(_layout.split_columns(rows, header_row))
         notes += [f"Left out {index}, an unnamed index." for index in indices]
+        if indices and {0, "0"} & set(unwanted):
+            raise ValueError(
+                f"{spell('drop', [0])} may mean {columns[0]}, or the unnamed index, which is left "
+                "out anyway. Give the column by its name, or do not drop it."
+            )
         _layout.refuse_totals([*indices, *columns])
         unwanted = [each for each in unwanted if each not in [index.name for index in indices]]
         inputs, output = _layout.choose(columns, target, unwanted)
         _layout.refuse_units([*inputs, output])
         values = Values(Rules(categorical, decimal, missing, separator, leave_out), notes)
         values.read(inputs, output, lambda more: spell("drop", dropping(more)))
+        if _ends_in_a_sum(values.features) and (values.classes or _ends_in_a_sum(values.targets)):
+            raise ValueError(
+                f"row {values.rows[-1]} is the sum of the others. Delete it if it is a total, and "
+                "otherwise move it up."
+            )
     except ValueError as error:
         raise ValueError(f"Cannot read {os.fspath(path)}: {error}") from error.__cause__
-
-    if indices and {0, "0"} & set(unwanted):
-        _warnings.warn(
-            f"{spell('drop', [0])} leaves out {columns[0]}: the unnamed index has no position."
-        )
-    if _ends_in_a_sum(values.features) and (values.classes or _ends_in_a_sum(values.targets)):
-        _warnings.warn(
-            f"Row {values.rows[-1]} is the sum of the others. Delete it if it is a total."
-        )
     parts = values.features, values.targets, values.names, output.name, values.classes
     return Table(*parts, tuple(notes)), dropping(values.left_out)
 

@@ -5,7 +5,7 @@ import numpy as np
 from sgdcurves._jit import jit
 from sgdcurves._types import Floats
 from sgdcurves.twolayer._pointers import addresses, call
-from sgdcurves.twolayer._quadrature import Pairs, Series
+from sgdcurves.twolayer._quadrature import MOST_ERROR, Pairs, Series, on_points
 from sgdcurves.twolayer.order_parameters import OrderParameters
 from sgdcurves.twolayer.problem import Problem
 
@@ -35,7 +35,9 @@ class Gauge:
             return 2 * half_mse(cov[None], signed[None], str(self.activation), 0.0)[0]
         if not (np.abs(cov).max() < 1e150 and np.abs(means).max() < 1e75):  # It has diverged.
             return np.inf
-        self.series.refine(cov, means)
+        if self.series.refine(cov, means) > MOST_ERROR:
+            g = self.series.g
+            return on_points(lambda fields: (signed @ g(fields) + gap) ** 2, cov, means)
         return float(mean_square(self.series.pairs(cov, means), signed, gap))
 
 

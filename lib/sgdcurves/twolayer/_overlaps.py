@@ -15,8 +15,8 @@ import numpy as np
 
 from sgdcurves._jit import jit
 from sgdcurves._types import Floats, Integers
-from sgdcurves.twolayer import _loss
-from sgdcurves.twolayer._pointers import Function, function, value
+from sgdcurves.twolayer import _loss, _symmetry
+from sgdcurves.twolayer._pointers import Function, functions, value
 from sgdcurves.twolayer.order_parameters import OrderParameters
 from sgdcurves.twolayer.trajectory import _Record
 
@@ -39,7 +39,12 @@ class Run:
         self.factors = np.ascontiguousarray(rows[:, : len(self.signed)] * stds[:, None, None])
         self.mean = rows[:, len(self.signed) :].sum(axis=1) / stds[:, None]
         self.constants = np.r_[start._constants, (start.teacher_offset or 0) - (start.offset or 0)]
-        self.g, self.g_prime = (function(start.activation, name) for name in ("g", "g_prime"))
+        self.copies = np.zeros(self.k, dtype=np.int64)
+        if symmetry := _symmetry.of(start):
+            self.copies[:] = (symmetry.is_copy * symmetry.signs * (1 + symmetry.first))[: self.k]
+        _copy_units(self.factors, self.copies)
+        sizes = np.sqrt(np.einsum("apn->p", self.factors**2)) + np.abs(start._means)
+        self.g, self.g_prime = functions(start.activation, sizes)
         self.gauge = _loss.Gauge(start)
         self.work_per_example = (len(self.dims) + 1) * (len(self.signed) + 4) ** 2 * (self.k + 2)
 
@@ -51,7 +56,7 @@ class Run:
             self.factors, self.signed, self.constants, self.k, self.eigenvalues, self.dims,
             self.mean, steps, rate, batch_size, self.start._bias_rate, readout,
             readout and self.start.offset is not None, math.sqrt(self.start.noise_variance),
-            self.g, self.g_prime, rng,
+            self.g, self.g_prime, self.copies, rng,
         )  # fmt: skip
 
     def measure(self) -> _Record:
@@ -84,6 +89,7 @@ def _coordinates(blocks: Floats, dims: Integers, k: int) -> Floats:
             f"got a higher rank where the multiplicity is {dims[excess][0]}"
         )
     factors = vectors * np.sqrt(np.maximum(values, 0) * fits)[:, None, :]
+    sizes *= lengths[:, None] > 0  # And a unit or a mean of zero gets no rounding from the others.
     return np.ascontiguousarray(sizes * np.roll(np.linalg.qr(factors.mT).R.mT, k, axis=1))
 
 
@@ -91,7 +97,8 @@ def _coordinates(blocks: Floats, dims: Integers, k: int) -> Floats:
 def _train(
     factors: Floats, signed: Floats, constants: Floats, k: int, eigenvalues: Floats, dims: Integers,
     mean: Floats, steps: int, rate: float, batch_size: int, bias_rate: float, train_readout: bool,
-    train_offset: bool, noise_std: float, g: Function, g_prime: Function, rng: np.random.Generator,
+    train_offset: bool, noise_std: float, g: Function, g_prime: Function, copies: Integers,
+    rng: np.random.Generator,
 ) -> None:  # fmt: skip
     (g_address, g_table), (slope_address, slope_table) = g, g_prime
     spaces, units, axes = factors.shape
@@ -167,6 +174,16 @@ def _train(
             for i in range(k):
                 for j in range(k):
                     factors[a, i, m + j] = remainder[i, j]
+        _copy_units(factors, copies)
+
+
+@functools.partial(jit, inline="always")
+def _copy_units(factors: Floats, copies: Integers) -> None:
+    """Keep equal units equal. Unit i is ±unit j if `copies[i]` is ±(j + 1), and free if it is 0."""
+    for i in range(len(copies)):
+        for a in range(len(factors) if copies[i] else 0):
+            for n in range(factors.shape[2]):
+                factors[a, i, n] = np.sign(copies[i]) * factors[a, abs(copies[i]) - 1, n]
 
 
 @functools.partial(jit, inline="always")

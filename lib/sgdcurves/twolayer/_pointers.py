@@ -24,8 +24,8 @@ from sgdcurves.twolayer.activations import Activation
 
 Function = tuple[int, Floats]  # An address, or else 0 and a table.
 
-# A table holds the values at x = _FINEST · sinh(n / _DENSITY), out to about 10¹⁴.
-_FINEST, _DENSITY, _HALF = 1e-6, 1024, 48 * 1024
+# A table holds the values at x = finest · sinh(n / _DENSITY), and last `finest` itself.
+_DENSITY = 1024
 
 
 def has_closed_forms(activation: str | Activation) -> bool:
@@ -47,12 +47,16 @@ def addresses(activation: str, *names: str) -> tuple[int, ...]:
     return tuple(compiled(activation, name).address for name in names)
 
 
-def function(activation: str | Activation, name: str) -> Function:
-    """`g` or `g_prime`, for `value`."""
+def functions(activation: str | Activation, sizes: Floats) -> list[Function]:
+    """`g` and `g_prime`, for `value`. A table reaches far beyond these sizes of field both ways."""
+    names = "g", "g_prime"
     if isinstance(activation, str):
-        return compiled(activation, name).address, np.empty(0)
-    x = _FINEST * np.sinh(np.arange(-_HALF, _HALF + 1) / _DENSITY)
-    return 0, np.array(activation._values(name, x))
+        return [(compiled(activation, name).address, np.empty(0)) for name in names]
+    decades = np.round(np.log10(np.append(sizes[sizes > 0], 1)))
+    finest, reach = 10 ** (decades.min() - 12), 10 ** (decades.max() + 14)
+    half = math.ceil(_DENSITY * math.asinh(reach / finest))
+    x = finest * np.sinh(np.arange(-half, half + 1) / _DENSITY)
+    return [(0, np.append(activation._values(name, x), finest)) for name in names]
 
 
 def on_arrays(activation: str | Activation, name: str) -> Callable[[Floats], Floats]:
@@ -82,10 +86,10 @@ def value(address: int, table: Floats, x: float) -> float:
     """A `Function` at x. In a table, that is the cubic through the four nearest entries."""
     if address:
         return call(address, (x,))
-    place = math.asinh(x / _FINEST) * _DENSITY
-    if not abs(place) < _HALF - 2:
+    place, half = math.asinh(x / table[-1]) * _DENSITY, len(table) // 2 - 1
+    if not abs(place) < half - 2:
         return math.nan
-    n, t = _HALF + math.floor(place), place - math.floor(place)
+    n, t = half + math.floor(place), place - math.floor(place)
     outer = t * (t - 1) / 6 * ((t + 1) * table[n + 2] - (t - 2) * table[n - 1])
     return outer + (t + 1) * (t - 2) / 2 * ((t - 1) * table[n] - t * table[n + 1])
 

@@ -9,7 +9,7 @@ from sgdcurves._jit import vectorised
 from sgdcurves._types import Floats
 from sgdcurves.spectrum import Spectrum
 from sgdcurves.twolayer import _loss
-from sgdcurves.twolayer._pointers import Function, function, value
+from sgdcurves.twolayer._pointers import Function, functions, value
 from sgdcurves.twolayer.problem import Problem
 from sgdcurves.twolayer.trajectory import _Record
 
@@ -28,9 +28,8 @@ class Run:
         biases = [0 * each.readout if each.biases is None else each.biases for each in networks]
         self.constants = np.concatenate([*biases, [(teacher.offset or 0) - (student.offset or 0)]])
         self.mean = np.zeros(self.weights.shape[1])
-        if problem.input_mean is not None:
-            self.mean += problem.input_mean
-        self.g, self.g_prime = (function(problem.activation, name) for name in ("g", "g_prime"))
+        if problem._mean is not None:
+            self.mean += problem._mean
         self.work_per_example = (self.weights.shape[1] + 10) * (len(self.weights) + 10)
         self.gauge = _loss.Gauge(problem)
         if isinstance(problem.inputs, Spectrum):
@@ -41,6 +40,9 @@ class Run:
         else:
             self.rows, self.stds = problem.inputs.view(), np.empty(0)
         self.rows.flags.writeable = False  # One type for numba, however the problem got here.
+        spread = np.abs(self.rows[:100]).max(axis=0) if len(self.rows) else self.stds
+        sizes = np.einsum("pn,n->p", np.abs(self.weights), spread + np.abs(self.mean))
+        self.g, self.g_prime = functions(problem.activation, sizes + np.abs(self.constants[:-1]))
 
     def train(
         self, steps: int, rate: float, batch_size: int, readout: bool, rng: np.random.Generator

@@ -107,21 +107,17 @@ def _average(name: str, cov: ArrayLike, size: int, activation: str | Activation)
 
 
 def _by_quadrature(cov: Floats, activation: str | Activation) -> float:
-    from sgdcurves.twolayer._quadrature import Series, sample_fields, warn_if_unconverged
+    from sgdcurves.twolayer._quadrature import Series, on_points
 
-    series = Series(activation)
-    if len(cov) == 4:
-        for count in 2**14, 2**17, 2**20:
-            z, weights = sample_fields(cov, np.zeros(4), count)
-            terms = weights * series.g_prime(z[:2]).prod(axis=0) * series.g(z[2:]).prod(axis=0)
-            first, second = terms.reshape(2, -1).sum(axis=1)
-            if (error := abs(first - second) / (np.abs(terms).sum() or 1)) < 1e-5:
-                break
-        warn_if_unconverged(error)
-        return float(first + second)
-    ends = cov[np.ix_([0, -1], [0, -1])], np.zeros(2)
-    series.refine(*ends)
-    warn_if_unconverged(series.worst_error)
+    series, ends = Series(activation), (cov[np.ix_([0, -1], [0, -1])], np.zeros(2))
+    if len(cov) == 4 or series.refine(*ends) > 1e-4:
+        g, slope = series.g, series.g_prime
+        factors = [[g, g], [slope, lambda z: z, g], [slope, slope, g, g]][len(cov) - 2]
+
+        def product(fields: Floats) -> Floats:
+            return np.prod([f(z) for f, z in zip(factors, fields, strict=True)], axis=0)
+
+        return on_points(product, cov, np.zeros(len(cov)))
     pairs = series.pairs(*ends)
     if len(cov) == 2:
         return float(pairs.values[0, 1] + pairs.mean.prod())

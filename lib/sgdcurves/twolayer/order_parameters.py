@@ -223,6 +223,11 @@ class OrderParameters(ReadOnly):
         return _has_closed_forms(self.activation, (self.biases, self.offset), fixed)
 
     @property
+    def _cov(self) -> Floats:
+        """The covariance of all the fields, the student's first."""
+        return np.einsum("a,apq->pq", self.spectrum.eigenvalues, self.blocks)
+
+    @functools.cached_property
     def _with_mean(self) -> Floats:
         """The blocks, with the inputs' mean μ as a last row and column."""
         result = np.pad(self.blocks, ((0, 0), (0, 1), (0, 1)))

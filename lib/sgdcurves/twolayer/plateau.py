@@ -74,19 +74,22 @@ def measure_plateau(
         scaled_learning_rate: The rate :math:`η`, as in `predict`.
         batch_size: Any number from 1 to `inf`, as in `predict`.
         train_readout: Whether the student's second layer learns too.
-        max_time: The time at which to give up. The default is :math:`10^7 / (η μ_1)`, where
-            :math:`μ_1` is the mean eigenvalue.
+        max_time: The time at which to give up. The default is :math:`10^7` times the time in which
+            an error decays along the mean eigenvalue, near the teacher.
         terminal_rate: A rate to use in place of the curve's own. Give one to compare several curves
             against the same threshold, or to measure a loss that never converges.
 
     Returns:
         A `Plateau`.
 
+    Raises:
+        ValueError: As in `predict`, and if the plateau never ends and you gave no `max_time`.
+
     Warns:
         RuntimeWarning: If you give no terminal rate and none can be read from the curve. This
             happens with too small a student, or with a loss that falls as a power law. Everything
             but `Plateau.specialisation_time` is then NaN. You are also warned if the plateau has
-            not ended where the curve stops, in which case it is cut there.
+            not ended by the `max_time` that you give, in which case it is cut there.
 
     Examples:
         Two student units learn two teacher units from isotropic inputs::
@@ -105,12 +108,15 @@ def measure_plateau(
     """
     from scipy.interpolate import CubicSpline
 
+    from sgdcurves.twolayer._theory import assumptions
+
     if terminal_rate is not None:
         terminal_rate = _checks.number("terminal_rate", terminal_rate, positive=True)
     system = _system(start, scaled_learning_rate, batch_size, train_readout)
-    if max_time is None:
-        max_time = 1e7 / (float(scaled_learning_rate) * system.start.spectrum.moment(1))
+    is_cut_on_purpose = max_time is not None
+    max_time = 1e7 / system.pace.typical if max_time is None else max_time
     max_time = _checks.number("max_time", max_time, positive=True)
+    assumptions.require(start, system.pace, float(batch_size), max_time)
     scale = _output_scale(system.start)
     times, loss, speed, specialisation = _follow(system, max_time, scale)
     specialised = _half_way(specialisation, times)
@@ -134,6 +140,11 @@ def measure_plateau(
     ]
     intervals = np.reshape([*times[:1][slow[:1]], *crossings, *times[-1:][slow[-1:]]], (-1, 2))
     first, last = intervals[np.argmax(np.diff(intervals))].tolist()
+    if last == times[-1] and not is_cut_on_purpose:
+        raise ValueError(
+            f"The plateau has not ended where the curve does, at time {last:g} and a loss of "
+            f"{loss[-1]:.3g}, so it has no length. Give a max_time to measure it up to that time"
+        )
     if last == times[-1]:
         _warnings.warn(
             f"The plateau has not ended by time {last:g}, so it is cut there. Raise max_time to "
@@ -148,7 +159,7 @@ def _output_scale(start: OrderParameters) -> float:
     from sgdcurves.twolayer import _loss
 
     k = start.n_student
-    cov, mean_square = np.block([[start.Q, start.R], [start.R.T, start.T]]), _loss.Gauge(start)
+    cov, mean_square = start._cov, _loss.Gauge(start)
     teacher = np.r_[np.zeros(k), start.teacher_readout], start._means, start.teacher_offset or 0.0
     student = np.r_[start.readout, np.zeros(start.n_teacher)], start._means, start.offset or 0.0
     return mean_square(cov, *teacher) or mean_square(cov, *student)
@@ -158,7 +169,7 @@ def _follow(system: "System | GeneralSystem", max_time: float, scale: float) -> 
     """Rows of time, loss, −d log(loss − floor)/dτ and specialisation, until close to the floor."""
     from sgdcurves.twolayer._theory import solver
 
-    first = min(0.01 / system.fastest_rate, max_time / 2)
+    first = min(0.01 / system.pace.fastest, max_time / 2)
     doublings = math.ceil(math.log2(max_time) - math.log2(first))
     grid = np.append(0.0, np.geomspace(first, max_time, doublings * _POINTS_PER_DOUBLING))
     rows = []

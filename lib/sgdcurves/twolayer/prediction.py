@@ -26,9 +26,9 @@ def predict(
 ) -> Trajectory:
     """Solve the equations for the order parameters and the loss (YO 3, YO 5 and YO 7).
 
-    They describe what `simulate` does on Gaussian inputs as :math:`N` grows, provided that no
-    eigenvalue is comparable to the sum of them all. The chapter
-    :doc:`/chapters/plateaus/from-weights-to-equations` derives them.
+    They describe what `simulate` does on Gaussian inputs as :math:`N` grows. The chapter
+    :doc:`/chapters/plateaus/from-weights-to-equations` derives them. Units that start out
+    symmetric stay so, and never specialise.
 
     Each step of the solver finds the overlaps to about :math:`10^{-12}`, so a loss below about
     :math:`10^{-11}` of the teacher's mean square output is only rounding error. The loss is never
@@ -57,14 +57,10 @@ def predict(
 
     Raises:
         RuntimeError: If the solver fails, as it does when diverging overlaps overflow.
-        ValueError: If the networks are so wide that the work would take days.
-
-    Warns:
-        RuntimeWarning: If the start is exactly symmetric, so that only rounding error can end its
-            plateau. You are also warned if the inputs are far from the limit that the equations
-            describe: in fewer than 10 dimensions, if one eigenvalue holds more than 45% of the
-            trace, or if :math:`η λ / N` is above 0.25 for the largest eigenvalue, or a step is as
-            large along the inputs' mean. A last warning says if a quadrature has not converged.
+        ValueError: If real SGD on a `Problem` would be far from the equations, because its steps
+            are large or its rows are few or far from Gaussian. :doc:`/chapters/reference/limits`
+            lists the tests. Pass `Problem.order_parameters` to solve the equations regardless.
+            Also if a quadrature cannot reach its accuracy, or if the work would take days.
 
     Examples:
         The loss is on its plateau at time 40, and has left it by time 300::
@@ -80,10 +76,11 @@ def predict(
             print(curve.half_mse.round(2).tolist())  # [0.69, 0.02, 0.0]
             print(curve.R.shape)  # (3, 2, 2)
     """
-    from sgdcurves.twolayer._theory import solver
+    from sgdcurves.twolayer._theory import assumptions, solver
 
     wanted = _checks.array("times", times, ndim=1, minimum=0)
     system = _system(start, scaled_learning_rate, batch_size, train_readout, compress)
+    assumptions.require(start, system.pace, float(batch_size), wanted.max())
     grid, position = np.unique(np.append(0.0, wanted), return_inverse=True)
     observed: list[_Record] = []
     solver.solve(system, [grid], lambda _, states: observed.append(system.observe(states)))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sgdcurves import _checks, _memory, _rank, _warnings
+from sgdcurves import _checks, _memory, _rank
 from sgdcurves._types import Floats, ReadOnly
 from sgdcurves.spectrum import Spectrum
 from sgdcurves.twolayer import activations
@@ -81,8 +81,8 @@ class Problem(ReadOnly):
         inputs: Either a `Spectrum` or a table of shape (rows, dim). A spectrum gives Gaussian
             inputs, whose covariance is diagonal and lists the eigenvalues in order, each as often
             as its multiplicity. A table is used as given. Then `simulate` draws its rows with
-            replacement, and `predict` treats them as Gaussian, with the same second moment
-            :math:`\Sigma` about `input_mean`.
+            replacement, and `predict` treats them as Gaussian, with the same mean and
+            covariance :math:`\Sigma`.
         teacher: The fixed `Network` that gives the labels.
         student: The `Network` that learns, at time 0.
         activation: The activation :math:`g` of both networks. It is an `Activation`, or one of
@@ -90,10 +90,11 @@ class Problem(ReadOnly):
             :math:`g(z) = \operatorname{erf}(z / \sqrt 2)`.
         noise_variance: The variance :math:`σ^2` of Gaussian noise, which is drawn afresh for every
             label.
-        input_mean: Shape (dim,). The mean :math:`μ` of the inputs, which is zero by default. It is
-            added to the Gaussian inputs of a spectrum. It is not added to a table: there it tells
-            the theory where the rows are centred, so pass `inputs.mean(axis=0)`. The overlaps are
-            then covariances of the fields.
+        input_mean: Shape (dim,). The mean :math:`μ` of the inputs. It is added to the Gaussian
+            inputs of a spectrum, and is then zero by default. For a table it is the mean of the
+            rows by default, and is never added to them. The overlaps are moments about it. So the
+            paper's theory of a table, which has no mean, is that of the `order_parameters` of a
+            problem whose `input_mean` is all zeros.
 
     Examples:
         The student's weights cover two inputs, whose variances 2 and 1 add up to :math:`Q`::
@@ -162,15 +163,36 @@ class Problem(ReadOnly):
         """
         return self._order_parameters
 
+    @functools.cached_property
+    def _mean(self) -> Floats | None:
+        """μ, or None if it is zero. In a centred table, that is zero to single precision."""
+        mean = self.input_mean
+        if mean is None and not isinstance(self.inputs, Spectrum):
+            mean = self.inputs.mean(axis=0)
+            squares = np.einsum("in,in->n", self.inputs, self.inputs) / len(self.inputs)
+            return mean if np.any(mean**2 > 1e-12 * squares) else None
+        return mean
+
     @property
     def _has_closed_forms(self) -> bool:
-        fixed = self.teacher.biases, self.teacher.offset, self.input_mean
+        fixed = self.teacher.biases, self.teacher.offset, self._mean
         return _has_closed_forms(self.activation, (self.student.biases, self.student.offset), fixed)
+
+    @functools.cached_property
+    def _axes(self) -> tuple[Floats, Floats]:
+        """The singular values of a table about its mean, and their right vectors as columns."""
+        rows = np.asarray(self.inputs)
+        _memory.require(
+            3.0 * rows.size + 6.0 * min(rows.shape) ** 2,
+            f"Diagonalising {len(rows):,} rows of {rows.shape[1]:,} columns",
+            "Use a sample of the rows.",
+        )
+        return _rank.principal_axes(rows if self._mean is None else rows - self._mean)
 
     @functools.cached_property
     def _order_parameters(self) -> OrderParameters:
         weights = np.vstack([self.student.weights, self.teacher.weights])
-        units, mean = len(weights), self.input_mean
+        units, mean = len(weights), self._mean
         if mean is not None:
             weights = np.vstack([weights, mean])
         if isinstance(self.inputs, Spectrum):
@@ -179,7 +201,8 @@ class Problem(ReadOnly):
             firsts = np.cumsum(spectrum.multiplicities) - spectrum.multiplicities
             blocks = np.stack([np.add.reduceat((row * weights).T, firsts) for row in weights], 1)
         else:
-            spectrum, blocks = _diagonalise(self.inputs, weights, mean)
+            _require_blocks(min(self.inputs.shape) + 1, len(weights))
+            spectrum, blocks = _along_axes(*self._axes, len(self.inputs), weights)
         return OrderParameters(
             spectrum,
             blocks[:, :units, :units],
@@ -196,25 +219,11 @@ class Problem(ReadOnly):
         )
 
 
-def _diagonalise(rows: Floats, weights: Floats, mean: Floats | None) -> tuple[Spectrum, Floats]:
-    """The spectrum of the rows' second moment, and the weights' Gram block in each eigenspace."""
-    count, dim = rows.shape
-    _require_blocks(min(count, dim) + 1, len(weights))
-    _memory.require(
-        3.0 * rows.size + 6.0 * min(count, dim) ** 2,
-        f"Diagonalising {count:,} rows of {dim:,} columns",
-        "Use a sample of the rows.",
-    )
-    if mean is not None:
-        rows = rows - mean
-        miss, trace = np.sum(rows.mean(axis=0) ** 2), np.vdot(rows, rows) / count
-        if miss > (0.01 + 10 / count) * trace:  # More than a sample from that mean would miss by.
-            _warnings.warn(
-                f"input_mean is at a distance of {np.sqrt(miss):.3g} from the mean of the rows. It "
-                "is not added to them, so for a table pass inputs.mean(axis=0)."
-            )
-    # A mean can dwarf the rest of the second moment, unless it has been taken out.
-    singular, axes = (_rank.careful_axes if mean is None else _rank.principal_axes)(rows)
+def _along_axes(
+    singular: Floats, axes: Floats, count: int, weights: Floats
+) -> tuple[Spectrum, Floats]:
+    """The spectrum of a table of `count` rows, and the weights' Gram block in each eigenspace."""
+    dim = len(axes)
     rank, along = len(singular), (weights @ axes).T
     eigenvalues, blocks = singular**2 / count, along[:, :, None] * along[:, None, :]
     if rank == dim:

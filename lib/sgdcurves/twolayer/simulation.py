@@ -28,8 +28,7 @@ def simulate(
 
     Given a `Problem`, we update the weights themselves. Given `OrderParameters`, we update only the
     overlaps (YO 2). The runs then have exactly the distribution of SGD on weights with those
-    overlaps, and a step costs the same at any :math:`N`. However, rounding error can separate
-    student units that start out identical. The chapter
+    overlaps, and a step costs the same at any :math:`N`. The chapter
     :doc:`/chapters/plateaus/from-weights-to-equations` derives the step.
 
     The loss is computed rather than sampled. On Gaussian inputs it is YO 7, which is exact at any
@@ -92,17 +91,12 @@ def simulate(
     )
     work = functools.partial(_run, start, steps, eta / dim / batch_size, batch_size, train_readout)
     runs = _parallel.spread(work, _parallel.seeds(rng, n_runs), "Runs")
-    records, quadratures = zip(*runs, strict=True)
-    record = _Record(*(np.stack(part)[:, position] for part in zip(*records, strict=True)))
+    record = _Record(*(np.stack(part)[:, position] for part in zip(*runs, strict=True)))
     if diverged := np.isinf(record.half_mse).any(axis=1).sum():
         _warnings.warn(
             f"{diverged} of {n_runs} runs diverged and overflowed. Lower scaled_learning_rate "
             f"from {eta:g}, or raise batch_size."
         )
-    else:
-        from sgdcurves.twolayer._quadrature import warn_if_unconverged
-
-        warn_if_unconverged(max(quadratures))
     return _trajectory(wanted, record)
 
 
@@ -113,8 +107,8 @@ def _run(
     batch_size: int,
     train_readout: bool,
     seed: np.random.SeedSequence,
-) -> tuple[_Record, float]:
-    """The record after each of the rising `steps`, and the worst error of its quadrature."""
+) -> _Record:
+    """The record after each of the rising `steps`."""
     from sgdcurves.twolayer import _overlaps, _weights
 
     run = _weights.Run(start) if isinstance(start, Problem) else _overlaps.Run(start)
@@ -142,4 +136,4 @@ def _run(
                 break
             for values, value in zip(record, now, strict=True):
                 values[index] = value
-    return record, run.gauge.series.worst_error if run.gauge.series else 0.0
+    return record

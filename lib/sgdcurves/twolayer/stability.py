@@ -40,11 +40,8 @@ def max_learning_rate(
             same.
 
     Raises:
-        ValueError: If the student cannot become a copy of the teacher.
-
-    Warns:
-        RuntimeWarning: If at this rate the inputs are far from the limit that the equations
-            describe, as in `predict`.
+        ValueError: If the student cannot become a copy of the teacher, if the quadrature cannot
+            reach 1%, or if `predict` would refuse the `Problem` at this rate.
 
     Examples:
         The teacher has two orthogonal erf units of unit length::
@@ -58,7 +55,7 @@ def max_learning_rate(
             limit = twolayer.max_learning_rate(start)
             print(round(limit, 4))  # 2.3068
     """
-    from sgdcurves.twolayer._theory import caveats, linearised
+    from sgdcurves.twolayer._theory import assumptions, linearised, pace
 
     _checks.instance("start", start, Problem, OrderParameters)
     batch_size = _checks.number("batch_size", batch_size, minimum=1, allow_inf=True)
@@ -67,16 +64,14 @@ def max_learning_rate(
     gain = linearised.noise_gain(overlaps) * overlaps.spectrum.moment(1)
     limit = batch_size / gain if gain else math.inf
     if math.isfinite(limit):
-        caveats.warn_if_far_from_the_limit(overlaps, limit)
+        assumptions.require(start, pace.of(overlaps, limit, train_readout), batch_size, 1e100)
     return limit
 
 
 def _require_a_copy(start: OrderParameters, train_readout: bool) -> None:
-    from sgdcurves.twolayer import _pointers
+    from sgdcurves.twolayer._symmetry import is_odd
 
-    g, x = _pointers.on_arrays(start.activation, "g"), np.linspace(0, 5, 50)
-    # With an odd activation, a unit can change the sign of its readout by reversing its weights.
-    size = np.abs if np.allclose(g(-x), -g(x)) else np.asarray
+    size = np.abs if is_odd(start.activation) else np.asarray
     ours, theirs = (np.sort(size(each)) for each in (start.readout, start.teacher_readout))
     if start.n_student != start.n_teacher:
         cause = f"it has {start.n_student} units and the teacher has {start.n_teacher}"

@@ -9,17 +9,17 @@ import math
 
 import numpy as np
 
-from sgdcurves import _warnings
 from sgdcurves._types import Floats
 from sgdcurves.twolayer import _loss, _quadrature
-from sgdcurves.twolayer._theory import general
+from sgdcurves.twolayer._theory import general, pace
 from sgdcurves.twolayer._theory.compress import eigenspaces
 from sgdcurves.twolayer.order_parameters import OrderParameters
 from sgdcurves.twolayer.trajectory import _Record
 
 FIRST_POINTS, LAST_POINTS = 2**9, 2**15
-# On the error of H, relative to the drift that it opposes. A kink leaves the drift less exact too.
-TOLERANCE, TOLERANCE_WITH_A_KINK, WARN_ABOVE = 1e-4, 2e-3, 0.02
+# On the error of H, relative to the drift that it opposes. Points converge slowly across a kink.
+TOLERANCE, TOLERANCE_WITH_A_KINK, MOST_ERROR = 1e-4, 3e-4, 0.02
+_REMEDY = "Use smaller weights or inputs, or a lower rate, or run real SGD with simulate"
 
 
 class GeneralSystem:
@@ -38,7 +38,9 @@ class GeneralSystem:
         self.rates, self.v = eta * eigenvalues, np.r_[-start.readout, start.teacher_readout]
         self.series = _quadrature.Series(start.activation)
         self.n_points = max(FIRST_POINTS, 2 ** math.ceil(math.log2(32 * len(self.v))))
-        self.noise_error = 0.0
+
+        # In many dimensions, splitting makes the points' weights too uneven to pay.
+        self.n_split = self.k * (self.series.has_kink and self.k <= 3)
 
         k, trains_offset = self.k, train_readout and start.offset is not None
         self.rows, self.columns = np.triu_indices(k, m=len(self.v) + 1)
@@ -51,7 +53,7 @@ class GeneralSystem:
         # Which entry of the summary each entry of the state adds to.
         size = len(self.rows)
         self.places = np.r_[np.tile(np.arange(size), len(entries)), size + np.arange(len(rest))]
-        self.fastest_rate = max(self.rates.max(), eta * start._mean_square)
+        self.pace = pace.of(start, eta, train_readout)
 
         variance = np.einsum("app->", self.blocks[:, :-1, :-1]) / len(self.v) or 1.0
         sizes = np.where(self.columns < len(self.v), variance, math.sqrt(variance))
@@ -60,6 +62,12 @@ class GeneralSystem:
         # Rough costs of one velocity.
         self.drift_seconds = 3e-4 + 1e-6 * len(self.v) ** 2 + 1e-9 * len(entries) * len(self.v) ** 3
         self.noise_seconds = 2e-4 * len(self.v) * math.isfinite(batch_size)
+        C, means, *_ = self._fields(self._summaries(self.state[None])[0])
+        if np.any((C.diagonal() == 0)[:k] & np.isin(means[:k], self.series.kinks.places)):
+            raise ValueError(
+                "start must have no student unit whose field always lies on a kink of the "
+                "activation, where its slope is a mere convention. Give it small random weights"
+            )
         self.adapt(self.state)
 
     def velocities(self, states: Floats) -> Floats:
@@ -94,7 +102,7 @@ class GeneralSystem:
     def adapt(self, state: Floats) -> float:
         """Refine the quadrature for this state, and say how far it is from the teacher, up to 1."""
         C, means, v, gap = self._fields(self._summaries(state[None])[0])
-        self.series.refine(C, means)
+        _quadrature.require_converged(self.series.refine(C, means), _REMEDY)
         pairs = self.series.pairs(C, means)
         spread = v**2 @ pairs.values.diagonal()
         distance = min(float(_loss.mean_square(pairs, v, gap) / spread), 1.0) if spread > 0 else 1.0
@@ -105,18 +113,10 @@ class GeneralSystem:
             first, second = self._noise(C, means, v, gap)
             error = importance * np.linalg.norm(first - second) / (np.trace(first + second) or 1.0)
             if error <= tolerance or self.n_points >= LAST_POINTS:
-                self.noise_error = max(self.noise_error, float(error))
+                _quadrature.require_converged(float(error), _REMEDY, MOST_ERROR)
                 break
             self.n_points *= 2
         return distance
-
-    def warn_if_unconverged(self) -> None:
-        _quadrature.warn_if_unconverged(self.series.worst_error)
-        if self.noise_error > WARN_ABOVE:
-            _warnings.warn(
-                f"The quadrature of the noise term has not converged, and may be off by "
-                f"{self.noise_error:.0%}. It matters less at a lower rate or a larger batch."
-            )
 
     def observe(self, states: Floats) -> _Record:
         """What a trajectory records of each state."""
@@ -151,7 +151,7 @@ class GeneralSystem:
         return general.drift(self.series.pairs(C, means), v, gaps, self.k)
 
     def _noise(self, C: Floats, means: Floats, v: Floats, gap: Floats) -> Floats:
-        rule = _quadrature.sample_fields(C, means, self.n_points)
+        rule = _quadrature.sample_fields(C, means, self.n_points, self.series.kinks, self.n_split)
         return general.noise(self.series, *rule, v, float(gap), self.k)
 
     def _summaries(self, states: Floats) -> Floats:

@@ -9,7 +9,7 @@ they only decay. See chapters/beyond/biases-and-means.ipynb.
 
 import numpy as np
 
-from sgdcurves import _memory, _warnings
+from sgdcurves import _memory
 from sgdcurves._types import Floats
 from sgdcurves.twolayer import _pointers, _quadrature
 from sgdcurves.twolayer.order_parameters import OrderParameters
@@ -25,11 +25,7 @@ def noise_gain(start: OrderParameters) -> float:
     s = start.teacher_readout[:, None] * _pointers.on_arrays(start.activation, "g_prime")(fields)
     half = slice(_POINTS // 2)
     gain, rough = _largest_gain(s, weights), _largest_gain(s[:, half], 2 * weights[half])
-    if abs(gain - rough) > 0.01 * gain:
-        _warnings.warn(
-            f"The quadrature has not converged, so the limit may be off by "
-            f"{abs(rough / gain - 1):.0%}. The teacher's units are rarely active, or nearly alike."
-        )
+    _quadrature.require_converged(abs(gain - rough) / (gain or 1), "Try rates with simulate")
     return gain
 
 

@@ -9,10 +9,11 @@ from sgdcurves import _interrupts
 from sgdcurves._types import Floats
 from sgdcurves.twolayer import _loss
 from sgdcurves.twolayer._pointers import addresses
-from sgdcurves.twolayer._theory import compress, equations, packed
+from sgdcurves.twolayer._theory import compress, equations, pace, packed
 from sgdcurves.twolayer.order_parameters import OrderParameters
 from sgdcurves.twolayer.trajectory import _Record
 
+SMALL = 100  # Up to this many equations, a whole Jacobian is cheap.
 _SECONDS_PER_CALL = 0.1
 _SECONDS_PER_I4 = {"relu": 2e-6}  # A closed form, such as erf's, takes 3e-8.
 _COMPUTE_H = np.empty((0, 0))
@@ -38,10 +39,10 @@ class System:
             eigenvalues, shares, eta, batch_size, start.noise_variance, k, *averages
         )
         self._no_noise = np.zeros(blocks.shape[1:])
-        self.fastest_rate = eta * float(eigenvalues.max())
+        self.pace = pace.of(start, eta, train_readout)
 
-        rows, columns = np.triu_indices(k, m=len(v))
-        self.state = blocks[:, rows, columns].ravel()
+        self.rows, self.columns = np.triu_indices(k, m=len(v))
+        self.state = blocks[:, self.rows, self.columns].ravel()
         # The typical size of each entry of the state.
         self.scales = np.full(len(self.state), np.einsum("app->", blocks) / len(v) or 1.0)
         if train_readout:
@@ -64,6 +65,15 @@ class System:
             if noise_seconds:
                 H = self._noise_entry_by_entry(states)
         return packed.velocities(states, H, self.blocks, self.v, self.model)
+
+    def jacobian(self, state: Floats) -> Floats:
+        """LSODA only steers its iteration by this, so an error costs steps and not accuracy."""
+        # LSODA's own differences shrink with each entry, and are all rounding where one tends to 0.
+        nudges = 1e-8 * (np.abs(state) + self.scales)
+        nudged = np.vstack([state, state + np.diag(nudges)])
+        # In a wide network the noise term is nearly all of a velocity's cost.
+        velocities = self.velocities(nudged, with_noise=len(state) <= SMALL)
+        return (velocities[1:] - velocities[0]).T / nudges
 
     def _noise_entry_by_entry(self, states: Floats) -> Floats:
         _, (C,), (v,), *_ = self.observe(states)
