@@ -90,7 +90,7 @@ def check_command(folder):
         "curve.png",
         cwd=folder,
     )
-    assert report.startswith("Use learning rate") and (folder / "curve.png").exists()
+    assert report.startswith("Expect a mean squared error") and (folder / "curve.png").exists()
 
 
 def check_tests(folder):

@@ -1,5 +1,6 @@
 """`sgdcurves advise`, from an untidy file to a trained model."""
 
+import codeop
 import json
 import re
 import shlex
@@ -51,12 +52,14 @@ def command(capsys):
 def test_the_answer_is_near_least_squares_on_all_the_usable_columns(flats, command):
     result, rows = command("flats.csv --target rent --json"), flats.dropna(subset="Rent")
     x = pd.get_dummies(rows[["area", "region", AWKWARD]].fillna(rows.area.median())).to_numpy(float)
+    x = np.c_[x, rows.index]  # The dates, in days.
     least = np.mean((x @ np.linalg.lstsq(x, rows.Rent)[0] - rows.Rent) ** 2)
     assert result["least_mse"] == pytest.approx(least)
     assert least < result["expected_mse"] < 1.15 * least
     assert 0 < result["learning_rate"] < result["max_learning_rate"]
     assert result["rows"] == 299
     assert result["feature_names"] == [
+        "listed",
         "area",
         "region=east",
         "region=north",
@@ -66,7 +69,7 @@ def test_the_answer_is_near_least_squares_on_all_the_usable_columns(flats, comma
     for words in (
         "'id' (an identifier)",
         "'owner'",
-        "'listed' (dates)",
+        "'listed' as days",
         "Encoded",
         "Filled 2",
         "Dropped 1",
@@ -83,9 +86,14 @@ def test_the_code_runs_as_pasted_from_any_folder(
     flats, command, pasted, flags, monkeypatch, tmp_path
 ):
     report, result = (command(f"flats.csv {flags} {more}") for more in ("", "--json"))
-    assert report.startswith(f"Use learning rate {result['learning_rate']} ")
+    assert report.startswith("Expect a mean squared error near")
+    assert f"\nUse learning rate {result['learning_rate']} " in report
     assert result["code"]["sklearn"] in report and result["code"]["torch"] in report
-    compile(result["code"]["torch"], "pasted", "exec")
+    for program in result["code"].values():
+        statement = ""  # As Python's prompt takes it: a line at a time, until it is whole.
+        for line in [*program.splitlines(), ""]:
+            statement = "" if codeop.compile_command(statement + line) else f"{statement}{line}\n"
+        assert not statement
     monkeypatch.chdir(tmp_path.parent)
     assert pasted(report, "scikit-learn")["loss"] == pytest.approx(result["expected_mse"], rel=0.1)
 
@@ -94,12 +102,12 @@ def test_a_flag_turns_each_step_off(flats, command):
     def names(flags):
         return command(f"flats.csv --target rent --json {flags}")["feature_names"]
 
-    assert names("--no-encode") == ["area", AWKWARD]
+    assert names("--no-encode --drop listed") == ["area", AWKWARD]
     assert names("--keep-all --drop owner --drop listed 4") == ["id", "area", AWKWARD]
     assert command("flats.csv --target rent --json --missing drop")["rows"] == 297
     assert "--missing fill" in command("flats.csv --target rent --missing refuse", 2)
     report = command("flats.csv --target rent --no-standardise")
-    assert report.startswith("Rescale the columns first") and "--standardise" in report
+    assert "\nRescale the columns first" in report and "--standardise" in report
 
 
 def test_the_remedy_in_a_message_works_as_pasted(flats, command):
@@ -108,20 +116,7 @@ def test_the_remedy_in_a_message_works_as_pasted(flats, command):
     )
     line = "flats.csv --target rent --keep-all --drop id"
     remedy = re.search(r"pass (--drop .*)\.", command(line, 2))[1]
-    assert command(f"{line} {remedy} --json")["feature_names"][0] == "area"
-
-
-@pytest.mark.slow
-def test_training_is_lengthened_only_if_it_has_to_be(command, tmp_path):
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(100, 1)) + 0.05 * rng.normal(size=(100, 2))
-    np.savetxt(
-        path := tmp_path / "twins.txt",
-        np.c_[x, 20 * (x[:, 0] - x[:, 1]) + 0.3 * rng.normal(size=100)],
-    )
-    result = command(f"'{path}' --target -1 --json")
-    assert result["epochs"] > 10 and result["expected_mse"] < 1.15 * result["least_mse"]
-    assert command(f"'{path}' --target -1 --json --epochs 2")["steps"] == 200
+    assert command(f"{line} {remedy} --json")["feature_names"][0] == "-day"
 
 
 @pytest.mark.parametrize(
@@ -155,7 +150,7 @@ def test_names_stay_text(flats, command, pasted):
     with open("curve.svg", encoding="utf-8") as picture:
         assert "$x_{$" in picture.read()
     report = command(f"flats.csv --target rent --drop {name}")
-    assert pasted(report, "scikit-learn")["features"].shape == (299, 4)
+    assert pasted(report, "scikit-learn")["features"].shape == (299, 5)
     flats.rename(columns={"region": "\x1b[31m\nred"}).to_csv("flats.csv", index=False)
     assert "\x1b" not in command("flats.csv --target rent")
 
@@ -169,3 +164,31 @@ def test_as_a_module_in_a_terminal_that_lacks_the_letters(flats, monkeypatch):
     assert "\\u9762" in subprocess.check_output(
         [*start, "flats.csv", "--target", AWKWARD], text=True
     )
+
+
+def test_a_test_file_gives_the_error_on_new_rows(flats, command):
+    rows = flats.dropna().assign(Rent=lambda frame: frame.Rent + 1000 * (frame.index >= 200))
+    rows[:190].to_csv("train.csv", index=False)
+    rows[-90:].iloc[:, ::-1].to_excel("test.xlsx", index=False)
+    alone, tested = (
+        command(f"train.csv --target rent --drop listed --json {flags}")
+        for flags in ("", "--test test.xlsx --epochs 20")
+    )
+    assert alone["held_out_mse"] == pytest.approx(100**2, rel=0.4)
+    assert tested["held_out_mse"] == pytest.approx(1000**2, rel=0.1)
+
+
+def test_an_outlier_is_named_by_its_line_in_the_file(command, tmp_path):
+    x = np.random.default_rng(0).normal(50, 5, 40).round(1)
+    lines = [f"{-999 if i == 20 else a},{2 * a + i % 3:.1f}" for i, a in enumerate(x)]
+    (path := tmp_path / "codes.csv").write_text("\n".join(["Title", "", "x,y", "5,", *lines]))
+    notes = " ".join(command(f"'{path}' --target y --json")["notes"])
+    assert "line 25, most of all in column 'x'" in notes
+
+
+def test_the_plot_has_both_curves_and_replaces_no_file_unasked(flats, command, tmp_path):
+    (picture := tmp_path / "curve.svg").write_text("mine")
+    assert "--overwrite" in command("flats.csv --target rent --plot curve.svg", 2)
+    assert picture.read_text() == "mine"
+    command("flats.csv --target rent --plot curve.svg --overwrite")
+    assert "New rows" in picture.read_text() and "Training rows" in picture.read_text()

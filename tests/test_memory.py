@@ -55,7 +55,7 @@ for index, attempt in enumerate(refused):
         attempt()
     except MemoryError as error:
         # NumPy's own MemoryError would mean that the allocation was tried.
-        assert re.search(r"needs [\\d,.]+ GB, and 0.\\d GB is available. \\w", str(error)), index
+        assert re.search(r"needs [\\d,.]+ GB, and 0.\\d+ GB is available. \\w", str(error)), index
     else:
         raise AssertionError(index)
 

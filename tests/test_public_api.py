@@ -15,19 +15,21 @@ Spectrum.moment(k)
 Spectrum.power_law(dim, exponent)
 datasets.Images(features, targets, image_shape)
 datasets.Images: features targets image_shape
-datasets.Table(features, targets, feature_names, target_name, class_names, notes)
-datasets.Table: features targets feature_names target_name class_names notes
+datasets.Table(features, targets, feature_names, target_name, class_names, notes, lines)
+datasets.Table: features targets feature_names target_name class_names notes lines
 datasets.cifar10(split='train', *, classes=None)
 datasets.mnist(split='train', *, classes=None)
 datasets.read_table(path, *, target, drop=(), categorical=None, decimal=None, header_row=None,
-    sheet=None, missing='refuse', separator=None)
+    sheet=None, missing='refuse', separator=None, encoding=None, encode=True, keep_all=False,
+    like=None)
 features.conv_ntk(images, other=None, *, depth, weight_std=1.0, bias_std=0.0)
 features.ntk(x, other=None, *, depth, weight_std=1.0, bias_std=0.0)
 features.random_features(x, width, *, activation='relu', rng=None)
 fit_power_law(x, y, *, window)
 linear.Advice(sgd, max_learning_rate, curve, method, notes, least_mse, torch_settings,
-    sklearn_settings)
+    sklearn_settings, held_out, accuracy)
 linear.Advice: sgd max_learning_rate curve method notes least_mse torch_settings sklearn_settings
+    held_out accuracy held_out_mse
 linear.Curve(steps, mse, test_mse=None)
 linear.Curve: steps mse test_mse
 linear.DataProblem(features, targets, *, test=None, initial_weights=None)
@@ -44,8 +46,8 @@ linear.Runs: steps mse test_mse weights
 linear.SGD(learning_rate, batch_size=1, *, momentum=0.0, weight_decay=0.0, average_from=None,
     ema_decay=None)
 linear.SGD: learning_rate batch_size momentum weight_decay average_from ema_decay
-linear.advise(features, targets, *, epochs=10, batch_size=None, intercept=True, test=None,
-    feature_names=None, rng=None, standardise=False, momentum=0.0, weight_decay=0.0,
+linear.advise(features, targets, *, epochs=None, batch_size=None, intercept=True, test=None,
+    feature_names=None, rng=None, standardise=False, momentum=0.0, weight_decay=None,
     schedule='constant')
 linear.final_mse(problem, sgd)
 linear.loss_std(problem, sgd, steps)

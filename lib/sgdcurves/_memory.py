@@ -12,7 +12,7 @@ def require(n_floats: float, work: str, remedy: str) -> None:
     """Raise MemoryError if `n_floats` more float64 values are more than this process can hold."""
     if (needed := 8.0 * n_floats) > _TRIVIAL and needed > (limit := _limit()):
         raise MemoryError(
-            f"{work} needs {needed / 1e9:,.1f} GB, and {limit / 1e9:,.1f} GB is available. {remedy}"
+            f"{work} needs {needed / 1e9:,.2f} GB, and {limit / 1e9:,.2f} GB is available. {remedy}"
         )
 
 

@@ -7,6 +7,7 @@ import math
 import subprocess
 import sys
 import time
+import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -256,8 +257,18 @@ def advice_on(name):
 
 
 def advice_on_embeddings(times):
-    x, y = noisy_table(20_000 * times, 768)
-    return Race(lambda: linear.advise(x, y, rng=0), lambda: np.linalg.lstsq(x, y))
+    rng = np.random.default_rng(0)
+    x = noisy_table(20_000 * times, 768)[0]
+    y = np.eye(10)[np.argmax(x[:, :10] + rng.standard_normal((len(x), 10)), axis=1)]
+
+    def compare(*_):
+        tracemalloc.start()
+        linear.advise(x, y)
+        copies = tracemalloc.get_traced_memory()[1] / x.nbytes
+        tracemalloc.stop()
+        return f"holds {copies:.1f} copies of the table, and the aim is 4"
+
+    return Race(lambda: linear.advise(x, y), lambda: np.linalg.lstsq(x, y), compare)
 
 
 def importing(times):
@@ -296,7 +307,8 @@ CASES = [
     ("NTK: depth 3, 2,000 × 784", "The plain NumPy formula", 2, "pairs", ntk),
     *((f"`advise` on standardised {name.replace('_', ' ')}", "Ten rates with `SGDRegressor`", None,
        "epochs", advice_on(name)) for name in ("diabetes", "wine", "breast_cancer", "digits")),
-    ("`advise` on 20,000 × 768", "`numpy.linalg.lstsq`", None, "rows", advice_on_embeddings),
+    ("`advise` on 20,000 × 768, ten classes", "`numpy.linalg.lstsq`", 1 / 5, "rows",
+     advice_on_embeddings),
     ("Importing all of `sgdcurves`", "NumPy and SciPy's linalg, integrate and optimize", 1 / 1.3,
      None, importing),
 ]  # fmt: skip

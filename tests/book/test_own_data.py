@@ -14,6 +14,7 @@ from nbclient import NotebookClient
 from sklearn.linear_model import SGDRegressor
 
 from sgdbook import live, notebooks
+from sgdcurves.__main__ import main
 
 CHAPTER = Path(__file__).parents[2] / "chapters/beyond/your-own-data.ipynb"
 AWKWARD_NAMES = ["Area, m2", "fee $_{ to $", "<b>rooms", "面积"]
@@ -39,7 +40,7 @@ def no_earlier_figures(monkeypatch):
 def report_cells():
     """The parameters, the set-up, and the code from reading a file to its figure."""
     cells = notebooks.code(notebooks.read(CHAPTER))
-    first, last = (place(cells, text) for text in ("def read_file(", "def show_trial("))
+    first, last = (place(cells, text) for text in ("def advise_on_file(", "def show_trial("))
     return cells[:2] + cells[first : last + 1]
 
 
@@ -74,12 +75,10 @@ def test_one_command_prints_settings_that_train_as_predicted(flats):
     command = [sys.executable, "-X", "utf8", "-m", "papermill", CHAPTER, "report.ipynb"]
     command += ["--no-progress-bar", "--stdout-file", "-", "-p", "path", "my flats.csv"]
     command += ["-p", "target", "rent", "-p", "drop", "id, date", "-p", "epochs", "20"]
+    command += ["-p", "standardise", "false"]
     printed = subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout
 
-    assert printed.split("\n")[1:3] == [
-        "Predicting 'Rent' in my flats.csv.",
-        "Left out column A, an unnamed index.",
-    ]
+    assert printed.split("\n")[1] == "The report on my flats.csv"
     assert printed.splitlines()[-1].startswith("Trained with")  # Nothing about other tables.
     predicted = float(re.search(r"\n +20 +4,000 +(\S+)", printed)[1])
     model = eval(re.search(r"SGDRegressor\([^)]*\)", printed)[0])
@@ -107,13 +106,13 @@ def test_one_command_prints_settings_that_train_as_predicted(flats):
 def test_the_ways_to_drop_columns(flats, tmp_path, drop, kept):
     flats.drop(columns="date").to_csv("plain.csv", index=False)
     names = report(path=str(tmp_path / "plain.csv"), target="Rent", drop=drop)
-    assert list(names["your_table"].names) == kept
+    assert list(names["your_result"].table.feature_names) == kept
 
 
 def test_a_name_with_a_comma_is_one_name_and_labels_stay_text(flats):
     flats.drop(columns=["id", "date"]).to_csv("plain.csv", index=False)
     names = report(path="plain.csv", target="Rent", drop="Area, m2")
-    axes = names["column_panel"](names["your_table"])
+    axes = names["column_panel"](names["your_trial"].data)
     labels = {label.get_text() for label in axes.get_yticklabels()}
     assert labels == {"fee $_{ to $", "<b>rooms", "Column 2"}  # The font has no Chinese.
     svg = ElementTree.fromstring(figure().frame.pictures[1].svg())
@@ -126,10 +125,10 @@ def test_a_workbook_of_classes_with_batches(flats, capsys):
         frame[:50].to_excel(book, sheet_name="2023", index=False)
         frame.to_excel(book, sheet_name="2024", index=False, startrow=2)
     names = report(path="flats.xlsx", target="band", sheet=2024, batch_size=8)
-    assert "3 one-hot classes" in capsys.readouterr().out
-    assert names["advice"].curve.steps[-1] == 10 * 200 // 8
+    assert "as 0/1 outputs" in capsys.readouterr().out
+    assert names["your_trial"].advice.sgd.batch_size == 8
     ends = names["your_trial"].ends
-    assert np.median(ends) == pytest.approx(names["advice"].curve.mse[-1], rel=0.05)
+    assert np.median(ends) == pytest.approx(names["your_result"].advice.curve.mse[-1], rel=0.05)
 
 
 @pytest.mark.slow
@@ -137,10 +136,10 @@ def test_a_workbook_of_classes_with_batches(flats, capsys):
     ("text", "options", "expected"),
     [
         ("a,y\n1,0\n", {"epochs": 1}, "1 step from zero"),
-        ("a,y\n0,1\n0,1\n", {}, "Always zero"),
+        ("a,y\n0,1\n0,1\n", {}, "of no use"),
         ("a,y\n1,2\n2,4\n3,6\n", {"epochs": 10**9}, "too long to check"),
-        ("1,2\n2,5\n3,2\n", {"header_row": 0, "target": 1, "categorical": True}, "2 one-hot"),
-        ("a,y\n1,2\n2,5\n3,2\n", {"categorical": "true"}, "2 one-hot"),
+        ("1,2\n2,5\n3,2\n", {"header_row": 0, "target": 1, "categorical": True}, "0/1 outputs"),
+        ("a,y\n1,2\n2,5\n3,2\n", {"categorical": "true"}, "0/1 outputs"),
         ("a,y\n1,2\nNA,5\n3,2\n", {"missing": "fill", "standardise": "true"}, "Filled 1 gap"),
         ("a;y\n1,234;1\n2,345;2\n", {"decimal": ","}, "on 2 rows"),
     ],
@@ -156,11 +155,16 @@ def test_odd_files_get_a_report(tmp_path, capsys, text, options, expected):
         assert "divergent" in figure().frame.note
 
 
-def test_standardised_columns_train_as_predicted(flats):
-    names = report(path="my flats.csv", target="Rent", drop="id,date", standardise="true")
-    assert "standardised columns" in " ".join(str(names["advice"]).split())
-    ends = names["your_trial"].ends
-    assert np.median(ends) == pytest.approx(names["advice"].curve.mse[-1], rel=0.05)
+def test_the_notebook_advises_as_the_command_does(flats, capsys):
+    flats.assign(date=pd.date_range("2024-01-01", periods=200)).mask(
+        np.eye(200, 7, dtype=bool)
+    ).to_csv("gaps.csv")
+    names = report(path="gaps.csv", target="Rent")
+    capsys.readouterr()
+    main(["advise", "gaps.csv", "--target", "Rent"])
+    advice = names["your_result"].advice
+    assert capsys.readouterr().out.strip() == str(advice)
+    assert np.median(names["your_trial"].ends) == pytest.approx(advice.curve.mse[-1], rel=0.05)
 
 
 def test_a_table_that_trains_slowly_gets_a_figure_with_no_slider(flats):
@@ -174,7 +178,7 @@ def test_a_table_that_trains_slowly_gets_a_figure_with_no_slider(flats):
     [
         ({"target": "Rent"}, "path must name a file if target is given"),
         ({"path": "my flats.csv"}, "target must name the column"),
-        ({"path": "my flats.csv", "target": "Rent"}, "(?s)'id'.*-p drop"),
+        ({"path": "my flats.csv", "target": "id"}, "(?s)different texts.*-p name value"),
         ({"path": "my flats.csv", "target": "Rent", "drop": "id,dates"}, "Did you mean 'date'"),
         ({"path": "flats.csv", "target": "Rent"}, "flats.csv"),
     ],
@@ -198,16 +202,16 @@ def test_after_a_refused_file_no_cell_reports_on_other_data(flats):
     """Run All, set `path` to a file that is refused, and press Shift+Enter to the end."""
     notebook = notebooks.read(CHAPTER)
     cells = notebooks.code(notebook)
-    reading, drawing = (place(cells, text) for text in ("def read_file(", "def show_trial("))
-    edited = cells[0] + '\npath, target = "my flats.csv", "Rent"'  # Its ids are not numbers.
+    reading, drawing = (place(cells, text) for text in ("def advise_on_file(", "def show_trial("))
+    edited = cells[0] + '\npath, target = "my flats.csv", "Rant"'
     notebook.cells = [nbformat.v4.new_code_cell(source) for source in (*cells, edited, *cells[1:])]
     NotebookClient(notebook, allow_errors=True, timeout=600).execute()
 
     errors = [k for k, cell in enumerate(notebook.cells) for o in cell.outputs if "evalue" in o]
-    assert errors == [len(cells) + reading]
+    assert errors == [len(cells) + reading + 1]
     before, after = notebook.cells[: len(cells)], notebook.cells[len(cells) :]
     assert "table of penguins" in shown(before[drawing])
-    for cell in after[reading + 1 : drawing + 1]:
+    for cell in after[reading + 2 : drawing + 1]:
         assert len(cell.outputs) == 1 and "There is no table" in shown(cell)
     for cell in after[drawing + 1 :]:
         assert "penguins" in shown(cell) or cell is after[-1], cell.source
@@ -218,8 +222,8 @@ def test_after_a_refused_file_no_cell_reports_on_other_data(flats):
     [
         ({"path": "missing.csv"}, "There is no table"),
         ({"target": None}, "There is no table"),
-        ({"path": "huge.csv", "drop": None}, "There is no report on huge.csv"),
-        ({"batch_size": 10**6}, "There is no report on my flats.csv"),
+        ({"path": "huge.csv", "drop": None, "standardise": False}, "There is no table"),
+        ({"batch_size": 10**6, "epochs": 1}, "There is no table"),
     ],
 )
 def test_a_refusal_leaves_nothing_of_an_earlier_file(flats, capsys, edit, expected):

@@ -2,7 +2,9 @@ import codecs
 import csv
 import datetime
 import io
+import os
 import re
+import threading
 
 import numpy as np
 import openpyxl
@@ -14,6 +16,7 @@ from numpy.testing import assert_array_equal
 
 from sgdcurves import _memory
 from sgdcurves.datasets import read_table
+from sgdcurves.datasets._tables import limits
 
 CLEAN = "Größe,age,price\n41.5,3,620.25\n-0.125,12,990\n1.234,7,1500\n"
 FEATURES, TARGETS = [[41.5, 3], [-0.125, 12], [1.234, 7]], [620.25, 990, 1500]
@@ -89,14 +92,18 @@ def test_every_form_gives_the_numbers_of_the_clean_file(read, form, target):
 
 REFUSALS = [
     ("T\n\nx,y\n1,2\n\n,4\n", r"row 6, column A \('x'\) has a missing.*1 row of 2.*missing='fill'"),
-    ("sep=,\nx,y\n1,NA\n", r"row 2, column B \('y'\) has a missing value \('NA'\)"),
-    ('x,y\n1,"a\nb"\n?,c\n', r"row 3, column A \('x'\) has a missing"),
+    ("sep=,\nx,y\n1,2\n1,NA\n", r"row 4, column B \('y'\) has a missing value \('NA'\)"),
+    ('x,y\n1,"a\nb"\n?,c\n', r"row 4, column A \('x'\) has a missing"),
     ("x,y\n1,cat\n2,\n", r"row 3, column B \('y'\) has a missing"),
     ("x,y\n1,2\nred,3\n", r"row 3, column A \('x'\) holds the text 'red'.*drop="),
     ("x,y\n1_000,2\n5,3\n", "holds the text '1_000'"),
     ("x,y\n12%,2\n13,3\n", "holds '12%', but other cells have another unit"),
-    ("x;y\n01.02.2024;2\n", r"row 2, column A \('x'\) holds the date.*drop="),
-    ("x,y\n2024-02-01,2\n", "holds the date"),
+    ("x;y\n01/02/2024;2\n", r"column A \('x'\) holds dates.*day or the month.*drop="),
+    ("x,y\n2024-02-01,2\n2024-02-31,3\n", "row 3.*not a date"),
+    ("x,y\n$950K,1\n$1.2M,2\n$3.4M,3\n", r"'\$950K'.*plain numbers in one unit.*drop="),
+    ("x,y\n1,$950K\n2,$1.2M\n3,$3.4M\n", r"'\$950K'.*plain numbers in one unit"),
+    ("k,x,y\nA,1,2\nA Total,1,2\nB,3,4\nB,5,6\n", "row 3.*'A Total'.*sum up"),
+    ("x,z,y\nSay,Say,Say\n" + "a,b,c\nb,a,d\n" * 9, "row 2 seems to hold units or a second"),
     ("x,y\n1e999,2\n", "row 2.*not finite"),
     ("x,y\n-inf,2\n", "row 2.*not finite"),
     ("x,z,y\n1,2,3\n4,5\n", r"row 3 is ragged.*stops at column B \('z'\)"),
@@ -106,14 +113,12 @@ REFUSALS = [
     ('x,y\n1,a\n2,"b\n3,c\n', "row 3 seems to open a quote"),
     ("x;y\n1,234;5\n", r"row 2, column A \('x'\) holds the ambiguous.*'\.' if it means 1234,"),
     ("x\ty\n7\t1\n1.234\t5\n", r"row 3, column A \('x'\) holds the ambiguous"),
-    ('x,y\n"1,234",0.5\n', "ambiguous"),
-    ("x;y\n1.234;0,5\n", "ambiguous"),
-    ("x;y\n15;0,5\n1,200;2\n", "row 3, column A.*ambiguous"),
+    ('x,y\n"1,234",5\n', "ambiguous"),
     ("x;y\n1.5;2\n2,5;3\n", r"row 3, column A \('x'\) holds '2,5'.*one mark"),
     ("x,y\n1,2\n2,3o\n", r"row 3, column B \('y'\) holds the text '3o'.*categorical=True"),
     ("x,y\n1,$20\n2,€35\n", r"holds '\$20', but other cells have another unit"),
     ("x,y\n1,2024-01-01\n2,2024-01-02\n", "numbers or dates"),
-    ("x,y\n1,Yes\n2,no\n3,yes\n", "row 4.*'yes', and row 2 holds 'Yes'"),
+    ("x,y\n1,Yes\n2,no\n3,yes\n", "row 4.*'yes', and row 2.* holds 'Yes'"),
     ("x,y\n1,a\n2,b\n3,Total\n", "row 4, column B.*sum up"),
     (",x,y\n0.5,1,2\n0.7,3,4\n", r"row 2, column A holds '0.5'.*no name.*drop=\[0\]"),
     (",x,y\n1,1,2\n1,3,4\n", "no name"),
@@ -127,9 +132,11 @@ REFUSALS = [
     (b"\xd0\xcf\x11\xe0" + bytes(60), "neither readable text nor an .xlsx"),
     (workbook(data=GRID)[:-200], "not a readable .xlsx"),
     (workbook(), "is empty"),
-    (workbook(s=[[], [], [None, "x", "y"], [], [None, None, 1]]), "row 5, column B.*missing"),
-    (workbook(s=[["x", "y"], ["#DIV/0!", 1]]), "row 2, column A.*missing"),
-    (workbook(s=[["x", "y"], [datetime.date(2024, 2, 1), 1]]), "row 2, column A.*date"),
+    (
+        workbook(s=[[], [], [None, "x", "y"], [], [None, None, 1], [None, 2, 3]]),
+        "row 5, column B.*missing",
+    ),
+    (workbook(s=[["x", "y"], ["#DIV/0!", 1], [2, 3]]), "row 2, column A.*missing"),
     (workbook(s=[["x", "y"], [0.5, 1], ["1.234", 1]]), "row 3, column A.*ambiguous"),
 ]
 
@@ -148,10 +155,13 @@ def test_what_cannot_be_read_is_named_with_its_remedy(read, content, message):
         ("x;y\n1.234;5\n", ",", 1234),
         ("x;y\n1,234;0,5\n", None, 1.234),
         ("x,y\n1.234,5\n", None, 1.234),
+        ('x,y\n"1,840",0.5\n', None, 1840),
+        ("x;y\n1.234;0,5\n", None, 1234),
+        (workbook(s=[["x", "y"], [datetime.date(1970, 2, 1), 1]]), None, 31),
         ("x;y\n1.234;5\n1.234.567;6\n", None, 1234),
         (workbook(s=[["x", "y"], [1.234, "0,5"]]), ",", 1.234),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_the_file_or_the_option_settles_a_doubtful_number(read, content, decimal, value):
     assert read(content, decimal=decimal).features[0, 0] == value
@@ -243,6 +253,8 @@ def test_a_total_without_a_label_is_refused(read):
         {"missing": "ignore"},
         *({"separator": each} for each in ("", ",;", '"', 1)),
         {"sheet": "Sheet1"},
+        *({"encoding": each} for each in ("klingon", "ascii", 8)),
+        {"like": "train.csv"},
     ],
 )
 def test_bad_arguments_are_named(read, bad):
@@ -260,19 +272,83 @@ def test_a_missing_file_or_a_frame_is_refused(tmp_path):
 def test_work_too_large_is_refused(read, monkeypatch):
     monkeypatch.setattr(_memory, "_limit", lambda: 1e6)
     with pytest.raises(MemoryError, match="1,000 classes"):
-        read("x,y\n" + "".join(f"1,id{i}\n" for i in range(1000)))
+        read("x,y\n" + "".join(f"1,id{i}\n" for i in range(1000)), categorical=True)
     with pytest.raises(MemoryError, match="Reading"):
         read("x,y\n" + "1,2\n" * 50_000)
 
 
-def test_bytes_that_windows_1252_lacks_do_not_cost_the_numbers(read):
-    assert_array_equal(read("très,y\n1.5,2\n".encode("mac-roman")).features, [[1.5]])
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1252", "Fläche;Größe"),
+        ("cp1251", "Площадь;Комнаты"),
+        ("cp1250", "Wysokość;Długość"),
+        ("gbk", "面积;房间数"),
+        ("shift_jis", "面積;部屋数"),
+        ("big5", "面積;房間數"),
+    ],
+)
+def test_names_in_other_encodings_among_many_numbers(read, encoding, names):
+    data = f"{names};y\n".encode(encoding) + b"41,25;3;620,5\n" * 500
+    assert read(data).feature_names == tuple(names.split(";"))
+    assert read(data, encoding=encoding).feature_names == tuple(names.split(";"))
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="There are no named pipes here")
+def test_a_pipe_loses_no_row(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    text = "x,y\n" + "".join(f"{i},{i % 7}.5\n" for i in range(3000))
+    threading.Thread(target=pipe.write_text, args=[text], daemon=True).start()
+    assert_array_equal(read_table(pipe, target="y").features[:, 0], np.arange(3000))
+
+
+def test_a_merged_range_holds_its_first_cell(read):
+    book = openpyxl.Workbook()
+    for row in ["Flats"], ["town", "x", "y"], ["A", 1, 2], [None, 3, 4], ["B", 5, 6], [None, 7, 9]:
+        book.active.append(row)
+    for cells in "A1:C1", "A3:A4", "A5:A6":
+        book.active.merge_cells(cells)
+    book.save(saved := io.BytesIO())
+    table = read(saved.getvalue())
+    assert_array_equal(table.features, [[1, 0, 1], [1, 0, 3], [0, 1, 5], [0, 1, 7]])
+    assert table.lines.tolist() == [3, 4, 5, 6]
+
+
+def test_a_stray_cell_is_named_and_a_stray_style_is_harmless(read):
+    book = openpyxl.Workbook()
+    for row in GRID:
+        book.active.append(row)
+    book.active["Z5000"].number_format = "0.0"
+    book.save(styled := io.BytesIO())
+    assert_array_equal(read(styled.getvalue(), "price").features, FEATURES)
+    book.active["XFD5000"] = 1
+    book.save(stray := io.BytesIO())
+    with pytest.raises(ValueError, match=r"row 5,000 and column 16,384.*stray cell"):
+        read(stray.getvalue(), "price")
+
+
+@pytest.mark.parametrize("unit", limits.MOST)
+def test_each_limit_is_named(read, unit, monkeypatch):
+    monkeypatch.setitem(limits.MOST, unit, 2)
+    with pytest.raises(ValueError, match=f"{unit}, and the limit is 2"):
+        read("x,y\n" + "a,1.5\nb,2\nc,3\n" * 2)
+
+
+def test_a_second_file_is_read_like_the_first(read):
+    first = read("id,k,x,y\n1,a,1,no\n2,b,2,yes\n3,a,9,no\n", missing="fill")
+    second = read("Y,x,K\nyes,,b\nyes,5,new\n", like=first, missing="fill")
+    assert second.feature_names == first.feature_names == ("k=a", "k=b", "x")
+    assert_array_equal(second.features, [[0, 1, 2], [0, 0, 5]])
+    assert_array_equal(second.targets, [[0, 1], [0, 1]])
+    with pytest.raises(ValueError, match="no column 'x'"):
+        read("k,y\na,no\n", like=first)
+    with pytest.raises(ValueError, match="class 'maybe'"):
+        read("k,x,y\na,1,maybe\n", like=first)
 
 
 @st.composite
 def tables(draw):
     name = st.text('abcé€ ,;"%()', max_size=6).map(lambda text: f"c{text}x")
-    name = name.filter(lambda text: "é€€" not in text)  # In Windows-1252 that is valid UTF-8 too.
     names = draw(st.lists(name, min_size=2, max_size=5, unique=True))
     number = st.one_of(
         st.floats(-1e300, 1e300),
@@ -313,10 +389,10 @@ def test_tables_written_and_read_back(
 
     target = position if "by position" in extras else names[position]
     try:
-        result = read_table(path, target=target)
+        result = read_table(path, target=target, encoding=encoding)
     except ValueError as error:  # It may ask, but it may never guess wrong.
         assert "ambiguous number" in str(error)
-        result = read_table(path, target=target, decimal=decimal)
+        result = read_table(path, target=target, decimal=decimal, encoding=encoding)
     assert_array_equal(result.features, np.delete(values, position, axis=1))
     assert_array_equal(result.targets, np.array(values)[:, position])
     assert list(result.feature_names) == names[:position] + names[position + 1 :]

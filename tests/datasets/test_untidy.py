@@ -2,6 +2,7 @@
 
 import ast
 import csv
+import datetime
 import io
 import re
 import zipfile
@@ -29,12 +30,23 @@ def column(name, cells):
     return f"{name},price / " + " / ".join(f"{cell},{row % 7}" for row, cell in enumerate(cells))
 
 
-def test_categories_are_encoded_in_place_and_noted(read):
-    table = read("size,pool,age,price / 1,yes,5,9 / 2,no,6,3 / 3, Yes,7,11 / 4,yes,8,2")
-    assert table.feature_names == ("size", "pool=no", "pool=yes", "age")
-    assert_array_equal(table.features, [[1, 0, 1, 5], [2, 1, 0, 6], [3, 0, 1, 7], [4, 0, 1, 8]])
-    assert "read 'Yes' as 'yes'" in table.notes[0] and "Encoded 'pool'" in table.notes[1]
+def test_categories_are_encoded_in_place_and_never_merged(read):
+    table = read("size,gene,age,price / 1,aa,5,9 / 2,AA,6,3 / 3, Aa,7,11 / 4,aa,8,2")
+    assert table.feature_names == ("size", "gene=AA", "gene=Aa", "gene=aa", "age")
+    assert_array_equal(table.features[:, 1:4], [[0, 0, 1], [1, 0, 0], [0, 1, 0], [0, 0, 1]])
+    assert "Encoded 'gene'" in table.notes[0]
     assert read(column("kids", ["0", "1", "3+"] * 3)).feature_names[-1] == "kids=3+"
+    assert read(column("model", [f"M{i % 120}x" for i in range(600)])).features.shape == (600, 120)
+
+
+def test_of_text_that_seldom_repeats_only_what_repeats_is_used(read):
+    table = read(column("name", ["Ann", "Ann", *(f"Guest {i}" for i in range(20))]))
+    assert table.feature_names == ("name=Ann",) and "seen twice or more" in table.notes[0]
+
+
+def test_a_target_of_a_few_codes_names_the_flag(read):
+    text = "x,price / " + " / ".join(f"{i},{i % 3 + 1}" for i in range(30))
+    assert "categorical=True" in read(text).notes[0] and not read(text, categorical=False).notes
 
 
 @pytest.mark.parametrize("gap", ["NA", "", "?", "n/a", "None"])
@@ -76,32 +88,51 @@ def test_a_slip_among_numbers_is_never_a_category(read, cells, missing):
 
 def test_one_error_names_every_column_and_its_drop_is_complete(read):
     rows = [
-        f'{900000 + 37 * i},Name {i},"Said {i}, twice",{i % 9 + 1} May 2024,{i % 3},,{i}'
+        f"{900000 + 37 * i},Name {i},{i}{'KM'[i % 2]},1/{i % 9 + 1}/24,{i % 3},,{i}"
         for i in range(30)
     ]
-    text = " / ".join(["id,name,remark,day,size,blank,price", *rows])
-    with pytest.raises(ValueError, match=r"'remark'.*'day'.*date.*'blank'") as error:
-        read(text, drop="name")
-    drop = ast.literal_eval(re.search(r"drop=(\[.*\])", str(error.value))[1])
-    table = read(text, drop=drop)
-    assert table.feature_names == ("id", "size")
-    assert table.notes == ("Kept 'id', but it looks like an identifier. If so, drop it.",)
+    text = " / ".join(["id,name,sum,day,size,blank,price", *rows])
+    with pytest.raises(ValueError, match=r"'sum'.*'day'.*dates") as error:
+        read(text)
+    table = read(text, drop=ast.literal_eval(re.search(r"drop=(\[.*\])", str(error.value))[1]))
+    assert table.feature_names == ("size",)
+    assert table.notes == (
+        "Left out 'id' (an identifier), 'name' (no repeated value) and 'blank' (no values).",
+    )
 
 
 @pytest.mark.parametrize(
-    "name", ["id", "PassengerId", "user_id", "Sample code number", "paid", "x"]
+    ("name", "cells", "is_identifier"),
+    [
+        *((name, range(100, 130), True) for name in ("id", "PassengerId", "user_id")),
+        ("id", [f"{i}.0" for i in range(30)], True),
+        ("Sample no", range(1, 31), True),
+        *((name, range(100, 130), False) for name in ("paid", "Reynolds number", "Price index")),
+        ("id", [1, 2, 3] * 10, False),
+        ("day", range(30), False),
+    ],
 )
-def test_an_identifier_is_known_by_its_name_and_its_values(read, name):
-    assert bool(read(column(name, range(100, 130))).notes) == (name not in ("paid", "x"))
-    assert not read(column(name, [1, 2, 3] * 10)).notes
+def test_an_identifier_is_known_by_its_name_and_its_values(read, name, cells, is_identifier):
+    text = f"{name},x,price / " + " / ".join(f"{cell},{i % 2},{i}" for i, cell in enumerate(cells))
+    assert (name not in read(text).feature_names) == is_identifier
+    assert name in read(text, keep_all=True).feature_names
 
 
 @pytest.mark.parametrize(
-    "day", ["2024-01-05", "1/5/24", "Jan 5 2024", "5-Jan-24", "2024-01", "20240105T000000", "10:30"]
+    "day",
+    [
+        "2024-01-13",
+        "1/13/24",
+        "13/1/2024",
+        "13.01.2024",
+        "Jan 13 2024",
+        "13-Jan-24",
+        "20240113T000000",
+    ],
 )
-def test_dates_are_no_categories_even_if_they_repeat(read, day):
-    with pytest.raises(ValueError, match="holds the date"):
-        read(column("day", [day] * 5))
+def test_dates_become_days(read, day):
+    days = (datetime.date(2024, 1, 13) - datetime.date(1970, 1, 1)).days
+    assert read(column("day", [day, "2024-02-03"])).features.tolist() == [[days], [days + 21]]
 
 
 @pytest.mark.parametrize(
@@ -111,6 +142,8 @@ def test_dates_are_no_categories_even_if_they_repeat(read, day):
         (["$1,200", "$950"], [1200, 950]),
         (["1.176,64 €", "-3,5 €"], [1176.64, -3.5]),
         (["CHF 1'200.50", "CHF 3"], [1200.5, 3]),
+        (["87.3 m2", "40 m2"], [87.3, 40]),
+        (["$950K", "$1.2K"], [950, 1.2]),
         (["12%", "0.5 %"], [0.12, 0.005]),
     ],
 )

@@ -1,6 +1,7 @@
 """The advised rate and curve, against a dense search that shares no code with the library."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,8 +10,12 @@ from sklearn import datasets
 from sklearn.linear_model import SGDRegressor
 from sklearn.multioutput import MultiOutputRegressor
 
-from sgdcurves.linear import SGD, DataProblem, advise, max_learning_rate, predict, simulate
+from sgdcurves import linear
+from sgdcurves.linear import SGD, DataProblem, max_learning_rate, predict, simulate
 from sgdcurves.linear.advice import _search
+
+# Here the length is given. test_advice_new_rows.py leaves it to the adviser.
+advise = partial(linear.advise, epochs=10)
 
 
 def with_ones(x):
@@ -133,7 +138,7 @@ def test_a_time_stamp_does_not_hide_the_least_loss():
     assert advise(np.column_stack([x, stamps]), y).least_mse < 1e-12
 
 
-def test_the_diagonal_approximation_on_many_features_and_its_check(force):
+def test_the_diagonal_approximation_on_many_features(force):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(400, 40)) * rng.lognormal(0, 0.3, (400, 1)) / np.arange(1, 41) ** 0.5
     y = x @ rng.normal(size=40) + rng.normal(size=400)
@@ -143,8 +148,6 @@ def test_the_diagonal_approximation_on_many_features_and_its_check(force):
     curve = predict(DataProblem(with_ones(x), y), advice.sgd, advice.curve.steps)
     assert_allclose(advice.curve.mse, curve.mse, rtol=0.05)
     assert curve.mse[-1] < 1.1 * best
-    assert "three real runs" in advice.notes[-1]
-    assert advise(x, y, rng=1).notes == advice.notes != advise(x, y, rng=2).notes
 
 
 @pytest.mark.parametrize("kind", KINDS[:5])

@@ -1,6 +1,7 @@
 """The notes say what is true of the table, and their remedies save what they promise."""
 
 import re
+from functools import partial
 from xml.etree import ElementTree
 
 import numpy as np
@@ -10,8 +11,11 @@ import scipy.sparse
 from sklearn import datasets
 from sklearn.preprocessing import scale
 
-from sgdcurves.linear import SGD, DataProblem, advise, max_learning_rate, simulate
-from sgdcurves.linear.advice import _outlook
+from sgdcurves import linear
+from sgdcurves.linear import SGD, DataProblem, simulate
+
+# Here the length is given. test_advice_new_rows.py leaves it to the adviser.
+advise = partial(linear.advise, epochs=10)
 
 
 def note(advice, start):
@@ -41,30 +45,14 @@ def test_raw_breast_cancer_is_told_to_standardise_and_what_that_saves():
 
 def test_without_an_intercept_the_remedy_does_not_centre():
     x, y = datasets.load_wine(return_X_y=True)
-    assert "Divide each column" in note(advise(x, y, intercept=False), "Scale")
+    assert "Divide each by" in note(advise(x, y, intercept=False), "Scale")
 
 
-@pytest.mark.parametrize("epochs", [10, 1000])
-def test_standardised_digits_name_their_rarely_active_columns(epochs):
+def test_standardised_digits_warn_against_the_gaussian_limit():
     frame, labels = datasets.load_digits(return_X_y=True, as_frame=True)
-    advice = advise(scale(frame), labels % 2, epochs=epochs, feature_names=frame.columns)
-    named = re.findall(r"'(\w+)'", note(advice, "Rarely active"))
-    assert "pixel_7_0" in named  # One image in 1,797 has ink there.
-    assert all(0 < np.count_nonzero(frame[name]) < 20 for name in named)
+    advice = advise(scale(frame), labels % 2, feature_names=frame.columns)
     assert "30 times" in note(advice, "Do not go by the covariance")
     assert "'pixel_0_0', 'pixel_4_0' and 'pixel_4_7'" in note(advice, "Always zero")
-
-
-def test_a_wild_cell_is_found_by_row_and_column():
-    x, y = datasets.load_diabetes(return_X_y=True)
-    x = scale(x)
-    assert len(advise(x, y).notes) == 1  # A sound table gets only the note on least squares.
-    x[17, 3] = 100
-    advice = advise(x, y)
-    text = note(advice, "Extreme")
-    assert "Row 17 has 100 in column 3" in text
-    limit = max_learning_rate(problem(np.delete(x, 17, axis=0), np.delete(y, 17)))
-    assert figure("about # times", text) == pytest.approx(limit / advice.max_learning_rate, rel=0.1)
 
 
 def test_a_column_of_ones_duplicates_the_intercept():
@@ -87,27 +75,14 @@ def test_rounding_error_in_a_constant_column_is_not_standardised():
         assert figure("end near #", note(advice, "Scale")) == without
 
 
-def test_a_test_loss_worse_than_predicting_zero_is_said():
+def test_a_test_loss_worse_than_predicting_the_mean_is_said():
     rng = np.random.default_rng(0)
     x = np.maximum(rng.normal(size=(310, 30)) @ rng.normal(size=(30, 100)), 0)
     y = rng.choice([-1.0, 1.0], 310)
     advice = advise(x[:110], y[:110], epochs=3000, test=(x[110:], y[110:]))
     assert advice.curve.mse[-1] < 0.2 < 1 < advice.curve.test_mse[-1]
-    assert "worse than predicting zero" in note(advice, "Overfitting")
-    assert "Test MSE" in str(advice)
-    assert "Check it on a test set" in note(advise(x[:110], y[:110]), "With 101 free weights")
-
-
-def test_columns_that_say_nothing_are_said_to():
-    rng = np.random.default_rng(0)
-    advice = advise(rng.normal(size=(500, 2)), 3 + rng.normal(size=500))
-    assert "say little about the target" in note(advice, "Always predicting the mean")
-
-
-def test_the_time_of_a_direct_solve():
-    assert _outlook._solve_time(20_000, 769) == "about a second"
-    assert _outlook._solve_time(400, 10) == "well under a second"
-    assert _outlook._solve_time(1_000_000, 769) == "about 40 seconds"
+    assert "near step 0" in note(advice, "Overfitting")
+    assert "no better than the mean" in " ".join(str(advice).split())
 
 
 def test_names_stay_text():

@@ -14,6 +14,6 @@ describes.
 """
 
 from sgdcurves.datasets._images import Images, cifar10, mnist
-from sgdcurves.datasets._table import Table, read_table
+from sgdcurves.datasets._tables import Table, read_table
 
 __all__ = ["Images", "Table", "cifar10", "mnist", "read_table"]

@@ -79,3 +79,26 @@ def diagonalise(
         return Eigenbasis(*parts)
     seen = axes.T @ start
     return Eigenbasis(*parts, seen, 0.0 if test is None else test[0] @ (start - axes @ seen))
+
+
+def with_decay(features: Floats, targets: Floats, decays: Floats) -> Eigenbasis:
+    """The modes of Σ + diag(decays), about the ridge solution. Its test set stands for the table.
+
+    Plain SGD on this basis has the mean weights of SGD that decays each weight by its own amount,
+    and nearly its noise. Its "training loss" counts the penalty, and its test loss does not.
+    """
+    rows, moment = len(features), features.T @ features / len(features)
+    curvatures, axes = np.linalg.eigh(moment + np.diag(decays))
+    felt = np.flatnonzero(curvatures > 1e-14 * curvatures[-1])[::-1]
+    curvatures, axes = curvatures[felt], axes[:, felt]
+    rotated = features @ axes
+    solution = rotated.T @ targets / (rows * curvatures[:, None])
+    residuals = rotated @ solution - targets
+    # A few rows with the second moments of all have the same loss, at any weights.
+    cross = rotated.T @ residuals / rows
+    joint = [[axes.T @ moment @ axes, cross], [cross.T, residuals.T @ residuals / rows]]
+    sizes = np.sqrt(np.abs(np.block(joint).diagonal())) + 1e-150
+    values, vectors = np.linalg.eigh(np.block(joint) / sizes / sizes[:, None])
+    few = np.sqrt(len(values) * np.maximum(values, 0))[:, None] * vectors.T * sizes
+    x, misses = np.split(few, [len(felt)], axis=1)
+    return Eigenbasis(curvatures, rotated, solution, residuals, (x, x @ solution - misses))

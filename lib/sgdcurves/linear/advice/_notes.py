@@ -1,197 +1,218 @@
-"""What holds training back. A remedy is named only if the theory, run on it, finds a saving."""
+"""What a user should act on. A remedy is named only if the theory, run on it, finds a saving."""
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from sgdcurves._options import IN_A_SHELL, spell
+from sgdcurves._options import spell
 from sgdcurves._types import Floats
 from sgdcurves._words import count, named
+from sgdcurves.linear._eigenbasis import diagonalise
 from sgdcurves.linear._theory.approximate import ApproximateTheory
-from sgdcurves.linear.advice import _outlook
-from sgdcurves.linear.advice._recipes import Recipes
-from sgdcurves.linear.advice._report import SCALE, near, number
-from sgdcurves.linear.advice._search import Plan
+from sgdcurves.linear.advice._report import LEAK, SCALE, loss, near, number
+from sgdcurves.linear.advice._search import Plan, Search
 from sgdcurves.linear.results import Curve
+from sgdcurves.linear.sgd import SGD
+
+_MOST_CELLS = 3 * 10**6  # A remedy is tried on a sample of this size.
 
 
-def write(
-    x: Floats,
-    y: Floats,
-    names: list[str],
-    recipes: Recipes,
-    curve: Curve,
-    floor: float,
-    rng: np.random.Generator,
-) -> tuple[str, ...]:
-    """The notes on a table whose last column, if it has no name, is the intercept."""
-    plan, high, low = recipes.plan, x.max(axis=0), x.min(axis=0)
-    sizes = np.maximum(high, -low)
-    constant = high - low <= 1e-13 * sizes  # A spread at the level of rounding is none.
-    scale = list(_scale(x, y, names, plan, constant))
-    return (
-        *_constants(names, constant, sizes, recipes.standardise),
-        *scale,
-        *_rare_columns(x, y, names, plan, constant),
-        *_extreme_rows(x, y, names, plan, recipes.standardise),
-        *_gaussian_limit(plan),
-        *_outlook.overfitting(plan, curve),
-        *_outlook.against_the_mean(x, y, plan, floor, recipes.intercept),
-        *_outlook.better_optimiser(plan, floor),
-        # Until the scale is mended, more epochs would only distract from it.
-        *(() if scale else _outlook.more_epochs(plan, floor, recipes.epochs)),
-        *_outlook.direct_solve(plan, floor),
-        *_outlook.real_runs(x, y, plan, rng),
-    )
+@dataclass(frozen=True)
+class Notes:
+    """The notes on a prepared table, whose last column, if it has no name, is the intercept."""
+
+    x: Floats
+    y: Floats
+    names: list[str]
+    rows: tuple[str, Sequence[object]]  # What a row is called, and the label of each.
+    is_standardised: bool
+    plan: Plan
+    floor: float
+    is_length_given: bool
+
+    def write(self, new_rows: Curve) -> tuple[str, ...]:
+        # A run that was chosen for new rows stops where it should, however slow that makes it.
+        is_slow = self.is_length_given or self.plan.run.n_steps >= 100 * len(self.x)
+        return (
+            *self._leak(),
+            *self._outliers(),
+            *self._constants(),
+            *(self._scale() if is_slow else ()),
+            *(self._rare_columns() if is_slow else ()),
+            *(self._gaussian_limit() if self.is_length_given else ()),
+            *(self._length(new_rows) if self.is_length_given else ()),
+        )
+
+    @cached_property
+    def _ends(self) -> Floats:
+        return np.array([self.x.min(axis=0), self.x.max(axis=0)])
+
+    @cached_property
+    def _constant(self) -> np.ndarray:
+        """A spread at the level of rounding is none."""
+        return np.ptp(self._ends, axis=0) <= 1e-13 * np.abs(self._ends).max(axis=0)
+
+    @cached_property
+    def _sample(self) -> tuple[Floats, Floats]:
+        stride = math.ceil(self.x.size / _MOST_CELLS) if len(self.x) > 5000 else 1
+        return self.x[::stride], self.y[::stride]
+
+    def _leak(self) -> Iterator[str]:
+        (rows, rank), variance = self.plan.search.table.features.shape, self.plan.search.variance
+        if rows >= rank + 5 and self.floor < 1e-6 * variance:  # With fewer rows, anything fits.
+            x, y = self._sample
+            x = standardised(x, x, centre=True)[:, : len(self.names)]
+            shares = np.sum(np.linalg.lstsq(x, y - y.mean(axis=0))[0] ** 2, axis=1) / variance
+            columns = self._columns(_largest(shares, max(int(np.sum(shares > 1e-4)), 1)))
+            yield (
+                f"{LEAK}: the target follows exactly from {columns}. If you would not know that "
+                "for a new row, it gives the target away, so drop it."
+            )
+
+    def _outliers(self) -> Iterator[str]:
+        """Values far from all the others in their column, if the rest fit far better alone."""
+        x, y, (noun, labels) = self.x[:, : len(self.names)], self.y, self.rows
+        worst, where = np.zeros(len(x)), np.zeros(len(x), dtype=int)
+        for k, column in enumerate([*x.T, *y.T] if x.size < _MOST_CELLS else []):
+            distances = np.abs(column - np.median(column))
+            # A column that is mostly one value, such as a rare category, has no outliers.
+            distances /= np.median(distances) or np.inf
+            worst, where = np.maximum(worst, distances), np.where(distances > worst, k, where)
+        far = _largest(worst + 1e-300, int(np.sum(worst > max(20, worst.max() / 30))))
+        if not 0 < len(far) <= min(20, len(x) / 10):
+            return
+        rest, targets = np.delete(self.x, far, axis=0), np.delete(y, far, axis=0)
+        rest[:, : len(self.names)] /= np.abs(rest[:, : len(self.names)]).max(axis=0) + 1e-300
+        least = diagonalise(rest, targets, None).noise_variance
+        if least < self.floor / 2:
+            first = where[far[0]]
+            place = f"column {self.names[first]}" if first < len(self.names) else "the target"
+            yield (
+                f"Far from all the others, as a typing slip or a code for a missing value would "
+                f"be: {named(noun, [labels[row] for row in far])}, most of all in {place}. Without "
+                f"{'them' if len(far) > 1 else 'it'}, least squares would give "
+                f"{number(least)} in place of {number(self.floor)}."
+            )
+
+    def _constants(self) -> Iterator[str]:
+        dim, is_zero = len(self.names), np.abs(self._ends).max(axis=0) == 0
+        if len(zero := np.flatnonzero(is_zero[:dim])):
+            what = "Constant" if self.is_standardised else "Always zero"
+            yield f"{what}, and so of no use: {self._columns(zero)}."
+        if len(offsets := np.flatnonzero(self._constant & ~is_zero)) > 1:
+            copies = offsets[:-1] if len(is_zero) > dim else offsets[1:]
+            yield f"Constant, and so a duplicate of the intercept: {self._columns(copies)}."
+
+    def _scale(self) -> Iterator[str]:
+        (x, y), constant, names = self._sample, self._constant, self.names
+        # Centring leaves the model as it is only if a constant column can make up for it.
+        centre = bool(x[0, constant].any())
+        sizes = np.sqrt(np.einsum("ik,ik->k", x, x) / len(x))
+        spreads = np.sqrt(np.maximum(sizes**2 - centre * x.mean(axis=0) ** 2, 0))
+        is_even = np.allclose([spreads[~constant], sizes[~constant]], 1, atol=0.1)
+        if self.is_standardised or constant.all() or (is_even and sizes.max() < 2):
+            return
+        scaled = standardised(x, x, centre)
+        if centre:
+            scaled[:, np.argmax(constant & (sizes > 0))] = 1
+        if saving := self._saving(self._replan(scaled, y)):
+            used = np.flatnonzero(sizes[: len(names)])
+            small, large = used[sizes[used].argmin()], used[sizes[used].argmax()]
+            span = f"is {number(sizes[large], 2)} in column {names[large]}"
+            if sizes[large] > 2 * sizes[small]:
+                span += f" and {number(sizes[small], 2)} in column {names[small]}"
+            remedy = "Standardise the columns" if centre else "Divide each by its typical size"
+            yield (
+                f"{SCALE}: the typical size of a value {span}. {remedy}: {saving}. For those "
+                f"settings, pass {spell('standardise', True)}."
+            )
+
+    def _rare_columns(self) -> Iterator[str]:
+        (x, y), search = self._sample, self.plan.search
+        squares = np.sum(x**2, axis=0)
+        peaks = np.sum(x**4, axis=0) / np.where(self._constant, np.inf, squares + 1e-300)
+        # The limit would be near 2m over `bulk` if every row had the average length. Along one
+        # column, SGD needs η Σx⁴ / Σx² < 2m. A kurtosis above 20 is under 5% of the rows.
+        bulk = (
+            search.table.eigenvalues.sum() + (search.batch_size - 1) * search.table.eigenvalues[0]
+        )
+        if not (rare := (peaks > 20 * squares / len(x)) & (peaks > bulk / 2)).any():
+            return
+        usual = squares[~self._constant & ~rare]
+        cap = 3 * math.sqrt(np.median(usual) / len(x)) if len(usual) else 1.0
+        remedied = self._replan(x / np.maximum(rare * np.abs(x).max(axis=0) / cap, 1), y)
+        if (gain := remedied.limit / self.plan.limit) > 1.5 and (saving := self._saving(remedied)):
+            yield (
+                "Rarely active or heavy-tailed, which holds down the limit: "
+                f"{self._columns(_largest(peaks * rare, rare.sum()))}. Shrinking each to a largest "
+                f"size of {number(cap, 2)} would raise the limit about {number(gain, 2)} times: "
+                f"{saving}."
+            )
+
+    def _gaussian_limit(self) -> Iterator[str]:
+        plan, search = self.plan, self.plan.search
+        sgd = SGD(1.0, search.batch_size, momentum=plan.run.momentum)
+        limit = ApproximateTheory.of(search.table, "gaussian").stable_limit(sgd)
+        if plan.method == "exact" and limit > 5 * plan.limit:
+            yield (
+                f"Do not go by the covariance alone. For Gaussian features it would allow a rate "
+                f"of {number(limit, 2)}, or {number(limit / plan.limit, 2)} times the limit here."
+            )
+
+    def _length(self, new_rows: Curve) -> Iterator[str]:
+        plan, (*_, final), best = self.plan, new_rows.mse, int(new_rows.mse.argmin())
+        remedy = f"Leave out {spell('epochs').rstrip('=')} to have the length chosen for new rows."
+        if final > 1.1 * new_rows.mse[best] + 10 * plan.search.resolution:
+            yield (
+                f"Overfitting: the loss on new rows ends at {loss(final, plan)}. It is lowest, at "
+                f"{loss(new_rows.mse[best], plan)}, near step {new_rows.steps[best]:,}. {remedy}"
+            )
+        elif self.floor < 0.9 * plan.loss - 10 * plan.search.resolution and final < 1.2 * plan.loss:
+            yield f"Training ends well above least squares. {remedy}"
+
+    def _replan(self, x: Floats, y: Floats) -> Plan:
+        """The same run on a changed table, by a cheaper method."""
+        search = Search.of(diagonalise(x, y, None), self.plan.search.batch_size, y, is_quick=True)
+        return search.plan(self.plan.run, is_quick=True)
+
+    def _saving(self, remedied: Plan) -> str:
+        """What a change of the columns saves, if that is half the steps or a tenth of the loss."""
+        plan, n_steps = self.plan, self.plan.run.n_steps
+        if plan.search.decay or not self.is_length_given:  # Like is compared with like.
+            plan = self._replan(*self._sample)
+        if remedied.loss > 0.98 * plan.loss - 10 * plan.search.resolution:
+            return ""
+        ending = f"training would end {near(remedied.loss, plan)}"
+        ending += f", at a rate of {number(remedied.rate, 2)}"
+        steps = np.unique(np.geomspace(1, n_steps, 60).round().astype(np.int64))
+        # A schedule is not meant to be stopped early.
+        needed = (
+            steps[np.argmax(remedied.losses(steps)[0] <= plan.loss)]
+            if plan.run.is_plain
+            else n_steps
+        )
+        if needed > n_steps / 2:
+            return ending if remedied.loss < 0.9 * plan.loss else ""
+        return (
+            f"the same loss would take about {count(int(float(f'{needed:.2g}')), 'step')} in place "
+            f"of {n_steps:,}, and {ending}"
+        )
+
+    def _columns(self, chosen: np.ndarray) -> str:
+        return named("column", [self.names[index] for index in chosen])
 
 
-def standardised(x: Floats, like: Floats, centre: bool) -> Floats:
+def standardised(x: Floats, like: Floats, centre: bool, out: Floats | None = None) -> Floats:
     """`x` in the units that give each column of `like` mean square 1, and mean 0 if `centre`."""
     mean = like.mean(axis=0) * centre
-    spreads = np.sqrt(np.mean((like - mean) ** 2, axis=0))
-    return (x - mean) / np.where(spreads > 1e-13 * np.abs(mean), spreads, np.inf)
-
-
-def _constants(
-    names: list[str], constant: np.ndarray, sizes: Floats, is_standardised: bool
-) -> Iterator[str]:
-    dim = len(names)
-    if len(zero := np.flatnonzero(sizes[:dim] == 0)):
-        what = "Constant" if is_standardised else "Always zero"
-        yield f"{what}, and so of no use: {_listed('column', names, zero)}."
-    offsets = np.flatnonzero(constant & (sizes > 0))
-    if len(offsets) > 1:
-        copies, remedy = offsets[1:], "Drop them"
-        if len(sizes) > dim:
-            copies = offsets[:-1]
-            remedy += "" if IN_A_SHELL.get() else ", or pass intercept=False and keep one"
-        yield (
-            f"Constant, and so a duplicate of the intercept: {_listed('column', names, copies)}. "
-            f"Such columns add nothing that can be learnt. {remedy}."
-        )
-
-
-def _scale(
-    x: Floats, y: Floats, names: list[str], plan: Plan, constant: np.ndarray
-) -> Iterator[str]:
-    # Centring leaves the model as it is only if a constant column can make up for it.
-    centre = bool(x[0, constant].any())
-    sizes = np.sqrt(np.einsum("ik,ik->k", x, x) / len(x))
-    spreads = np.sqrt(np.maximum(sizes**2 - centre * x.mean(axis=0) ** 2, 0))
-    used = np.flatnonzero(~constant)
-    if not len(used) or (
-        np.allclose([spreads[used], sizes[used]], 1, atol=0.1) and sizes.max() < 2
-    ):
-        return
-    scaled = standardised(x, x, centre)
-    if centre:
-        scaled[:, np.argmax(constant & (sizes > 0))] = 1
-    if saving := _saving(plan, _outlook.replan(plan, scaled, y)):
-        named = np.flatnonzero(sizes[: len(names)])
-        small, large = named[sizes[named].argmin()], named[sizes[named].argmax()]
-        span = f"is {number(sizes[large], 2)} in column {names[large]}"
-        if sizes[large] > 2 * sizes[small]:
-            span += f" and {number(sizes[small], 2)} in column {names[small]}"
-        remedy = "Standardise the columns" if centre else "Divide each column by its typical size"
-        yield (
-            f"{SCALE}: the typical size of a value {span}. {remedy}: {saving}. For those settings, "
-            f"pass {spell('standardise', True)}."
-        )
-
-
-def _rare_columns(
-    x: Floats, y: Floats, names: list[str], plan: Plan, constant: np.ndarray
-) -> Iterator[str]:
-    squared = x**2
-    squares = squared.sum(axis=0)
-    peaks = np.einsum("ik,ik->k", squared, squared) / np.where(constant, np.inf, squares + 1e-300)
-    del squared
-    # Along one column, SGD needs η Σx⁴ / Σx² < 2m. A kurtosis above 20 is under 5% of the rows.
-    rare = (peaks > 20 * squares / len(x)) & (peaks > _bulk(plan) / 2)
-    if not rare.any():
-        return
-    scaled = x.copy()
-    usual = squares[~constant & ~rare]
-    cap = 3 * math.sqrt(np.median(usual) / len(x)) if len(usual) else 1.0
-    scaled[:, rare] *= np.minimum(cap / np.abs(x[:, rare]).max(axis=0), 1)
-    remedied = _outlook.replan(plan, scaled, y)
-    if (gain := remedied.limit / plan.limit) > 1.5:
-        columns = _listed("column", names, _largest(peaks * rare, rare.sum()))
-        saving = _saving(plan, remedied)
-        yield (
-            f"Rarely active or heavy-tailed, which holds down the limit: {columns}. Shrinking each "
-            f"to a largest size of {number(cap, 2)} would raise the limit about "
-            f"{number(gain, 2)} times"
-            + (f": {saving}." if saving else f", but still end {near(remedied.loss, plan)}.")
-        )
-
-
-def _extreme_rows(
-    x: Floats, y: Floats, names: list[str], plan: Plan, is_standardised: bool
-) -> Iterator[str]:
-    # A long row does harm only in a direction that few others share, so leverage counts too.
-    features, eigenvalues = plan.basis.features, plan.basis.eigenvalues
-    leverage = features**2 @ (1 / eigenvalues) / len(x)
-    blame = np.vecdot(features, features) * leverage
-    worst = _largest(blame, min(20, len(x) // 20))
-    worst = worst[blame[worst] > max(_bulk(plan) / 2, blame.max() / 10)]
-    if not len(worst) or not (rest := np.delete(x, worst, axis=0)).any():
-        return
-    remedied = _outlook.replan(plan, rest, np.delete(y, worst, axis=0))
-    if (gain := remedied.limit / plan.limit) > 1.5:
-        outcome = f"and the other rows' loss would end {near(remedied.loss, plan)}"
-        unit = " standard deviations" * is_standardised
-        row = worst[0]
-        column = int(np.abs(x[row, : len(names)]).argmax())
-        yield (
-            f"Extreme enough to hold down the limit: {_listed('row', range(len(x)), worst)}, "
-            f"counting the examples from 0. Row {row} has {x[row, column]:.3g}{unit} in column "
-            f"{names[column]}. Check for errors. Without {'them' if len(worst) > 1 else 'it'} the "
-            f"limit would be about {number(gain, 2)} times as high, {outcome}."
-        )
-
-
-def _gaussian_limit(plan: Plan) -> Iterator[str]:
-    theory = ApproximateTheory.of(plan.basis, "gaussian")
-    limit = theory.stable_limit(plan.training.constant(1.0))
-    if limit > 2 * plan.limit:
-        yield (
-            f"Do not go by the covariance alone. For Gaussian features it would allow a rate of "
-            f"{number(limit, 2)}, which is {number(limit / plan.limit, 2)} times the limit here."
-        )
-
-
-def _saving(plan: Plan, remedied: Plan) -> str:
-    """What a change of the columns saves, if that is half the steps and 2% of the loss."""
-    if remedied.loss > 0.98 * plan.loss - 10 * plan.resolution:
-        return ""
-    n_steps = plan.training.n_steps
-    ending = (
-        f"training would end {near(remedied.loss, plan)}, at a rate of {number(remedied.rate, 2)}"
-    )
-    if not plan.training.is_plain:  # A schedule is not meant to be stopped early.
-        return ending if remedied.loss < 0.9 * plan.loss else ""
-    steps = np.unique(np.geomspace(1, n_steps, 60).round().astype(np.int64))
-    needed = steps[np.argmax(remedied.losses(steps)[0] <= plan.loss)]
-    if needed > n_steps / 2:
-        return ending if remedied.loss < 0.9 * plan.loss else ""
-    return (
-        f"the same loss would take about {count(int(float(f'{needed:.2g}')), 'step')} in place of "
-        f"{n_steps:,}, and {ending}"
-    )
-
-
-def _bulk(plan: Plan) -> float:
-    """The limit would be near 2m over this, if every row had the average length."""
-    eigenvalues = plan.basis.eigenvalues
-    return float(eigenvalues.sum() + (plan.training.batch_size - 1) * eigenvalues[0])
+    spreads = like.std(axis=0) if centre else np.sqrt(np.mean(like**2, axis=0))
+    out = np.subtract(x, mean, out=out)
+    return np.divide(out, np.where(spreads > 1e-13 * np.abs(mean), spreads, np.inf), out=out)
 
 
 def _largest(scores: Floats, how_many: int) -> np.ndarray:
     """Their positions, in an order that rounding does not decide: equal scores are common."""
     return np.argsort(-(scores / scores.max()).round(9), kind="stable")[:how_many]
-
-
-def _listed(noun: str, names: Sequence[object], chosen: np.ndarray) -> str:
-    return named(noun, [names[index] for index in chosen])

@@ -6,8 +6,7 @@ from typing import Any
 
 from sgdcurves.linear.advice._search import Plan, rounded_down
 
-# The command puts its reading of the file in place of this line.
-YOUR_ARRAYS = "# Here `features` and `targets` are the arrays that you gave to advise."
+Program = tuple[str, str]  # The imports, and what follows once `features` and `targets` are there.
 
 _STANDARDISE = """\
 mean, scale = x.mean(axis=0), x.std(axis=0)  # Prepare new rows with these too.
@@ -37,20 +36,20 @@ class Recipes:
 
     @property
     def outputs(self) -> int:
-        return self.plan.basis.residuals.shape[1]
+        return self.plan.search.basis.residuals.shape[1]
 
     @property
     def torch_settings(self) -> dict[str, Any]:
         """MSELoss is 2 / outputs times our loss, and the weight decay has to keep pace with it."""
-        training, half = self.plan.training, self.outputs / 2
-        values = {"lr": self.plan.rate * half, "momentum": training.momentum}
-        values["weight_decay"] = training.weight_decay / half
+        plan, half = self.plan, self.outputs / 2
+        values = {"lr": plan.rate * half, "momentum": plan.run.momentum}
+        values["weight_decay"] = plan.search.decay / half
         return {name: float(f"{value:.15g}") for name, value in values.items() if value}
 
     @property
     def sklearn_settings(self) -> dict[str, Any]:
         plan = self.single or self.plan
-        m, decay = plan.training.batch_size, self.plan.training.weight_decay
+        m, decay = plan.search.batch_size, plan.search.decay
         return {
             "learning_rate": "constant",
             "eta0": plan.rate if m == 1 else rounded_down(plan.rate / m, 3),
@@ -60,13 +59,9 @@ class Recipes:
             "tol": None,
         }
 
-    def sklearn(self) -> str:
+    def sklearn(self) -> Program:
         imports, settings = ["linear_model import SGDRegressor"], self.sklearn_settings
         lines = ["y = y.ravel()"] * (self.outputs == 1)
-        if self.intercept and self.plan.training.weight_decay:
-            lines += ["# As a column of ones, the intercept decays like the other weights."]
-            lines += ["x = np.column_stack([x, np.ones(len(x))])"]
-            settings |= {"fit_intercept": False}
         keywords = textwrap.fill(
             _keywords(settings), 76, initial_indent="    ", subsequent_indent="    "
         )
@@ -89,16 +84,20 @@ class Recipes:
         ]
         return self._program([f"from sklearn.{each}" for each in sorted(imports)], lines)
 
-    def torch(self) -> str:
-        training = self.plan.training
-        scheduler = _SCHEDULERS.get(training.schedule)
+    def torch(self) -> Program:
+        run, search, parameters = self.plan.run, self.plan.search, "model.parameters()"
+        scheduler = _SCHEDULERS.get(run.schedule)
+        if self.intercept and search.decay:
+            parameters = '[{"params": model.weight}, {"params": model.bias, "weight_decay": 0}]'
         lines = [
             "x, y = torch.tensor(x), torch.tensor(y).reshape(len(x), -1)",
             f"model = torch.nn.Linear(x.shape[1], {self.outputs}, bias={self.intercept}).double()",
             "for weights in model.parameters():",
-            "    torch.nn.init.zeros_(weights)",
-            f"steps, batch_size = {training.n_steps}, {training.batch_size}",
-            f"optimiser = torch.optim.SGD(model.parameters(), {_keywords(self.torch_settings)})",
+            "    _ = torch.nn.init.zeros_(weights)",
+            # At Python's prompt, only a blank line ends a loop.
+            f"\nsteps, batch_size = {run.n_steps}, {search.batch_size}",
+            f"parameters = {parameters}",
+            f"optimiser = torch.optim.SGD(parameters, {_keywords(self.torch_settings)})",
             scheduler and f"schedule = torch.optim.lr_scheduler.{scheduler}",
             "for _ in range(steps):",
             "    rows = torch.randint(len(x), (batch_size,))",
@@ -106,16 +105,14 @@ class Recipes:
             "    torch.nn.functional.mse_loss(model(x[rows]), y[rows]).backward()",
             "    optimiser.step()",
             scheduler and "    schedule.step()",
-            'print("Training MSE:", torch.sum((model(x) - y) ** 2).item() / len(x))',
+            '\nprint("Training MSE:", torch.sum((model(x) - y) ** 2).item() / len(x))',
         ]
         return self._program(["import torch"], [line for line in lines if line])
 
-    def _program(self, imports: list[str], lines: list[str]) -> str:
+    def _program(self, imports: list[str], lines: list[str]) -> Program:
         preparation = (_STANDARDISE if self.intercept else _RESCALE) * self.standardise
         arrays = "x, y = np.array(features, dtype=float), np.array(targets, dtype=float)"
-        return "\n".join(
-            ["import numpy as np", *imports, "", YOUR_ARRAYS, arrays, preparation, *lines]
-        )
+        return "\n".join(["import numpy as np", *imports]), "\n".join([arrays, preparation, *lines])
 
 
 def _keywords(settings: dict[str, Any]) -> str:

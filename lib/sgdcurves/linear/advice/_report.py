@@ -1,20 +1,25 @@
 """The report of `advise`: one list of blocks, shown as text or as HTML."""
 
+import math
 import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
 from html import escape
 from typing import Any, Literal
 
 import numpy as np
 
 from sgdcurves._words import count, joined
-from sgdcurves.linear.advice._recipes import Recipes
+from sgdcurves.linear.advice._held_out import HeldOut
+from sgdcurves.linear.advice._recipes import Program, Recipes
 from sgdcurves.linear.advice._search import Plan, rounded_down
 from sgdcurves.linear.results import Curve
 
 # A table's text has a line for each row, and tabs between its cells.
 Block = tuple[Literal["heading", "text", "note", "code", "table"], str]
 
-SCALE = "Scale holds training back"  # How the note begins that a report leads with.
+# How the notes begin that stand near the top of a report.
+LEAK, SCALE = "The fit is perfect", "Scale holds training back"
 _CURVES = {
     "exact": "the curve comes from the exact theory",
     "coarse": "the curve is an approximation to about two digits",
@@ -22,97 +27,131 @@ _CURVES = {
 }
 
 
+@dataclass(frozen=True)
+class Report:
+    """The parts of a report. The last two say where the table came from."""
+
+    answer: tuple[Block, ...]
+    details: tuple[Block, ...]
+    about_sklearn: str
+    sklearn: Program
+    torch: Program
+    preparation: tuple[str, ...] = ()
+    loading: str = "# Here `features` and `targets` are the arrays that you gave to advise."
+
+    @property
+    def code(self) -> dict[str, str]:
+        programs = {"sklearn": self.sklearn, "torch": self.torch}
+        return {name: f"{top}\n\n{self.loading}\n{rest}" for name, (top, rest) in programs.items()}
+
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        return (
+            *self.answer,
+            *_listed("What was done to the table", self.preparation),
+            *self.details,
+            ("heading", "scikit-learn"),
+            ("text", self.about_sklearn),
+            ("code", self.code["sklearn"]),
+            ("heading", "PyTorch"),
+            ("code", self.code["torch"]),
+        )
+
+
 def compose(
     recipes: Recipes,
-    curve: Curve,
+    curves: tuple[Curve, Curve],
     marks: dict[int, int],
     floor: float,
-    guess: float,
+    held_out: HeldOut,
+    accuracy: tuple[float, float] | None,
     notes: tuple[str, ...],
-) -> tuple[Block, ...]:
-    """`marks` gives the step at each epoch to list, and `guess` the loss of predicting the mean."""
-    plan, training = recipes.plan, recipes.plan.training
-    losses = {"Train MSE": curve.mse, "Test MSE": curve.test_mse}
-    lines = [["Epoch", "Step", *(name for name, values in losses.items() if values is not None)]]
+) -> Report:
+    """`curves` are for training rows and new rows. `marks` has the step at each epoch to list."""
+    plan, run, search = recipes.plan, recipes.plan.run, recipes.plan.search
+    lines = [["Epoch", "Step", "Training rows", "New rows"]]
     for epoch, step in marks.items():
-        point = np.searchsorted(curve.steps, step)
-        values = (loss(each[point], plan) for each in losses.values() if each is not None)
-        lines.append([f"{epoch:,}", f"{step:,}", *values])
+        point = np.searchsorted(curves[0].steps, step)
+        lines.append([f"{epoch:,}", f"{step:,}", *(loss(each.mse[point], plan) for each in curves)])
 
-    headline = f"learning rate {plan.rate} at batch size {training.batch_size:,}"
-    headline += f", for {count(recipes.epochs, 'epoch')}"
-    if options := training.describe():
-        headline += f", with {joined(options)}"
-    opening: list[Block] = [("heading", f"Use {headline}")]
-    for note in filter(lambda note: note.startswith(SCALE), notes):
-        opening = [("heading", "Rescale the columns first"), ("text", note)]
-        opening += [("heading", f"If you cannot, use {headline}")]
-    return (
-        *opening,
-        ("text", _outcome(recipes, floor, guess)),
-        ("text", _assumptions(recipes)),
+    answer = _on_new_rows(plan, float(curves[1].mse[-1]), held_out, accuracy)
+    answer += [("text", note) for note in notes if note.startswith(LEAK)]
+    options = {"momentum": run.momentum, "weight decay": search.decay}
+    extras = [f"{name} {value:g}" for name, value in options.items() if value]
+    extras += [f"a {run.schedule} decay to zero"] * (run.schedule != "constant")
+    settings = f"learning rate {plan.rate} at batch size {search.batch_size:,}"
+    settings += f", for {count(recipes.epochs, 'epoch')}" + (
+        f", with {joined(extras)}" if extras else ""
+    )
+    if scale := [note for note in notes if note.startswith(SCALE)]:
+        answer += [("heading", "Rescale the columns first"), ("text", scale[0])]
+    answer += [
+        ("heading", f"{'If you cannot, use' if scale else 'Use'} {settings}"),
+        ("text", _on_the_training_rows(recipes, float(curves[0].mse[-1]), floor)),
+    ]
+    details: list[Block] = [
         ("heading", "Expected loss"),
         ("table", "\n".join("\t".join(line) for line in lines)),
-        ("heading", "Notes"),
-        *(("note", note) for note in notes if not note.startswith(SCALE)),
-        ("heading", "scikit-learn"),
-        ("text", _how_sklearn_differs(recipes)),
-        ("code", recipes.sklearn()),
-        ("heading", "PyTorch"),
-        ("code", recipes.torch()),
+        *_listed("Notes", [note for note in notes if not note.startswith((LEAK, SCALE))]),
+    ]
+    return Report(
+        tuple(answer), tuple(details), _about_sklearn(recipes), recipes.sklearn(), recipes.torch()
     )
 
 
-def _outcome(recipes: Recipes, floor: float, guess: float) -> str:
-    plan = recipes.plan
-    sentence = f"Expect a mean squared error {near(plan.loss, plan)}"
-    if recipes.outputs > 1:
-        sentence += f", summed over {recipes.outputs:,} outputs"
-    elif plan.loss >= plan.resolution:
-        sentence += f", which is a typical miss of {number(plan.loss**0.5)} in the target's units"
-    best = f"Least squares gives {loss(floor, plan)}"
-    if floor >= plan.resolution > 0:
-        excess = plan.loss / floor - 1
-        share = (
-            "within 1% of"
-            if excess < 0.01
-            else f"{excess:.0%} above"
-            if excess < 1
-            else f"{number(1 + excess, 2)} times"
-        )
-        best = f"That is {share} the least possible, {number(floor)}, which least squares gives"
-    return f"{sentence}. {best}. Predicting the mean gives {number(guess)}."
+def _listed(heading: str, notes: Sequence[str]) -> list[Block]:
+    return [("heading", heading), *(("note", note) for note in notes)] if notes else []
 
 
-def _assumptions(recipes: Recipes) -> str:
-    plan = recipes.plan
-    limit = (
-        "The stable limit is"
-        if plan.is_limit_exact
-        else "The table is large, so we can only guarantee a stable limit of at least"
-    )
-    columns = (
-        ("standardised" if recipes.intercept else "rescaled")
-        if recipes.standardise
-        else "unchanged"
-    )
+def _on_new_rows(
+    plan: Plan, error: float, held_out: HeldOut, accuracy: tuple[float, float] | None
+) -> list[Block]:
+    if math.isnan(error):
+        return [("heading", "One row cannot show the error on new rows")]
+    outputs = plan.search.basis.residuals.shape[1]
+    text = f"Predicting the mean gives {number(held_out.guess)}."
+    if error > 0.97 * held_out.guess:
+        text += " The model is no better than the mean, or too little better to tell."
+    if accuracy:
+        text += f" Expect an accuracy of {accuracy[0]:.1%}, where always naming the commonest "
+        text += f"class gets {accuracy[1]:.1%}."
+    if outputs > 1:
+        text += f" Errors are summed over {outputs:,} outputs."
+    elif error >= plan.search.resolution and not accuracy:
+        text += f" A typical miss is {number(error**0.5)}, in the target's units."
+    source = "the test set" if held_out.is_test else "the table, each held out of training"
+    return [
+        ("heading", f"Expect a mean squared error {near(error, plan)} on new rows"),
+        ("text", f"{text} This is measured on {count(held_out.rows, 'row')} of {source}."),
+    ]
+
+
+def _on_the_training_rows(recipes: Recipes, error: float, floor: float) -> str:
+    plan, search = recipes.plan, recipes.plan.search
+    columns = "unchanged"
+    if recipes.standardise:
+        columns = "standardised" if recipes.intercept else "rescaled"
+    intercept = "no intercept"
+    if recipes.intercept:
+        intercept = "an intercept" + ", which does not decay" * bool(search.decay)
     return (
-        f"{limit} {rounded_down(plan.limit, 3):g}, and {_CURVES[plan.method]}. This is for "
-        f"{count(plan.training.n_steps, 'step')} from zero weights, on "
-        f"{count(len(plan.basis.features), 'row')} drawn with replacement, with {columns} columns "
-        f"and {'an' if recipes.intercept else 'no'} intercept. Single runs scatter around it."
+        f"The training loss should end {near(error, plan)}, and least squares gives "
+        f"{loss(floor, plan)}. The stable limit is {'at least ' * (search.method != 'exact')}"
+        f"{rounded_down(plan.limit, 3):g}, and {_CURVES[plan.method]}. This is for "
+        f"{count(plan.run.n_steps, 'step')} from zero weights, on "
+        f"{count(len(search.basis.features), 'row')} drawn with replacement, with {columns} "
+        f"columns and {intercept}. Single runs scatter around it."
     )
 
 
-def _how_sklearn_differs(recipes: Recipes) -> str:
-    training, m = recipes.plan.training, recipes.plan.training.batch_size
+def _about_sklearn(recipes: Recipes) -> str:
+    run, m = recipes.plan.run, recipes.plan.search.batch_size
     if single := recipes.single:
-        lacks = ["momentum"] * bool(training.momentum) + ["batches"] * (m > 1)
-        lacks += [f"{training.schedule} schedule"] * (training.schedule != "constant")
-        missing = joined(f"no {each}" for each in lacks)
+        lacks = ["momentum"] * bool(run.momentum) + ["batches"] * (m > 1)
+        lacks += [f"{run.schedule} schedule"] * (run.schedule != "constant")
         return (
-            f"SGDRegressor has {missing}, so it gets its best constant rate, and should end "
-            f"{near(single.loss, single)}."
+            f"SGDRegressor has {joined(f'no {each}' for each in lacks)}, so it gets its best "
+            f"constant rate, and its training loss should end {near(single.loss, single)}."
         )
     if m > 1:
         return (
@@ -171,12 +210,19 @@ def number(value: float, digits: int = 3) -> str:
 
 def loss(value: float, plan: Plan) -> str:
     """A loss, with no digits that are below the accuracy of the plan's curve."""
-    return number(value) if value >= plan.resolution else f"below {number(plan.resolution, 1)}"
+    least = plan.search.resolution
+    return (
+        "unknown"
+        if math.isnan(value)
+        else number(value)
+        if value >= least
+        else f"below {number(least, 1)}"
+    )
 
 
 def near(value: float, plan: Plan) -> str:
     """The same, to follow a verb such as "ends"."""
-    return ("near " if value >= plan.resolution else "") + loss(value, plan)
+    return ("near " if value >= plan.search.resolution else "") + loss(value, plan)
 
 
 def _cells(table: str) -> list[list[str]]:

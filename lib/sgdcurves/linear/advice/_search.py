@@ -4,219 +4,312 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from decimal import ROUND_FLOOR, Context
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Literal
 
 import numpy as np
 
 from sgdcurves import _progress
 from sgdcurves._types import Floats, Integers
-from sgdcurves.linear._eigenbasis import Eigenbasis
+from sgdcurves.linear._eigenbasis import Eigenbasis, with_decay
 from sgdcurves.linear._rate_search import best_among_ripples, best_rate
 from sgdcurves.linear._theory.approximate import ApproximateTheory
+from sgdcurves.linear._theory.flow import Flow
+from sgdcurves.linear._theory.krylov import Reduced
 from sgdcurves.linear._theory.safe_rates import guaranteed_limit, limit_with_options
 from sgdcurves.linear._theory.table import TableTheory
-from sgdcurves.linear.advice._reduced import Reduced
-from sgdcurves.linear.advice._training import Training
+from sgdcurves.linear.advice._held_out import Score
 from sgdcurves.linear.sgd import SGD
 
 Method = Literal["exact", "coarse", "diagonal"]
+Schedule = Literal["constant", "linear", "cosine"]
+Loss = Callable[[float], float]
 
 # The most work in one product with the fourth moments. "exact" takes about 50, "coarse" about 10.
-MAX_WORK: dict[Method, float] = {"exact": 4e9, "coarse": 2.5e10, "diagonal": math.inf}
-# With momentum, weight decay or a schedule, the exact theory has to take every step. These are the
-# most seconds that one such curve may need: in a search, as the result, and for a note.
+MAX_WORK: dict[Method, float] = {"exact": 6e8, "coarse": 5e9, "diagonal": math.inf}
+# With momentum or a schedule, the exact theory has to take every step. These are the most seconds
+# that one such curve may need: in a search, as the result, and for a note.
 TO_SEARCH, TO_REPORT, TO_NOTE = 0.4, 10.0, 1.0
 # The diagonal approximation does not feel the limit coming, so it stays this far below it.
 CAUTION = 0.85
 
 
+@dataclass(frozen=True)
+class Run:
+    """How long SGD goes on, and how its rate falls from a peak that is still to be found."""
+
+    n_steps: int
+    momentum: float = 0.0
+    schedule: Schedule = "constant"
+
+    @property
+    def is_plain(self) -> bool:
+        return not self.momentum and self.schedule == "constant"
+
+    @cached_property
+    def shape(self) -> Floats | float:
+        """A schedule starts at 1, and would reach 0 one step after the last."""
+        if self.schedule == "constant":
+            return 1.0
+        progress = np.arange(self.n_steps) / self.n_steps
+        return 1 - progress if self.schedule == "linear" else (1 + np.cos(np.pi * progress)) / 2
+
+    def times(self, steps: Integers) -> Floats:
+        """The time of gradient flow that these steps stand for, at a peak rate of 1."""
+        sums = steps if self.schedule == "constant" else np.append(0, np.cumsum(self.shape))[steps]
+        return sums / (1 - self.momentum)
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """A rate for some training on one table, with its expected final training loss."""
+    """A rate for one run, and its training loss."""
 
-    basis: Eigenbasis
-    training: Training
+    search: "Search"
+    run: Run
     method: Method
     limit: float
-    is_limit_exact: bool
     rate: float
-    loss: float
     losses: Callable[[Integers], Floats]  # At ascending steps, with any test loss as a second row.
-    model: Reduced  # Of plain SGD at the same batch size.
 
-    @property
-    def start(self) -> float:
-        return float(self.basis.noise_variance + self.basis.target_power.sum())
+    @cached_property
+    def loss(self) -> float:
+        return float(self.losses(np.array([self.run.n_steps]))[0, 0])
 
-    @property
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The theory of one table, at one batch size and one weight decay."""
+
+    table: Eigenbasis
+    batch_size: int
+    method: Method
+    variance: float  # Of the targets.
+    plain_limit: float  # Without momentum or weight decay.
+    is_small: bool  # Whether that limit is exact, and so the exact theory affordable.
+    basis: Eigenbasis  # The table's own, or that of `with_decay`.
+    decay: float = 0.0
+
+    @classmethod
+    def of(cls, table: Eigenbasis, batch_size: int, y: Floats, *, is_quick: bool) -> "Search":
+        """A quick search, for a note, takes a cheaper method than the table could afford."""
+        rows, n = table.features.shape
+        work = (rows + 6000) * n * (n + 50)  # The constants stand for the costs beside the product.
+        method = next(method for method, most in MAX_WORK.items() if work <= most)
+        if is_quick:
+            method = "coarse" if method == "exact" else "diagonal"
+        if method == "exact":
+            limit = TableTheory(table).stable_limit(SGD(1.0, batch_size))
+        else:
+            limit = guaranteed_limit(table, batch_size, rounds=3 if method == "coarse" else 2)
+        return cls(
+            table, batch_size, method, float(y.var(axis=0).sum()), limit, method == "exact", table
+        )
+
+    def decayed(self, x: Floats, y: Floats, decays: Floats) -> "Search":
+        """The same with a weight decay for each column, which is 0 for an intercept."""
+        method = "coarse" if self.method == "exact" else self.method
+        return replace(
+            self, basis=with_decay(x, y, decays), decay=float(decays.max()), method=method
+        )
+
+    @cached_property
     def resolution(self) -> float:
-        return _resolution(self.basis)
+        """The least loss that a plan resolves. It is worth going deeper only to reach a floor."""
+        floor = self.table.noise_variance
+        start = floor + self.table.target_power.sum()
+        least = 1e-7 * max(self.variance, 1e-13 * start)
+        return float(floor if 1e-5 * least < floor < least else least)
 
+    def limit(self, momentum: float) -> float:
+        """The stable limit. With weight decay it is a bound, by Cauchy and Schwarz's inequality."""
+        limit, sgd = self.plain_limit, SGD(1.0, self.batch_size, momentum=momentum)
+        if momentum and self.is_small:
+            limit = TableTheory(self.table).stable_limit(sgd)
+        elif momentum:
+            limit = limit_with_options(self.table, sgd, limit)
+        return 1 / (1 / limit + self.decay / (2 + 2 * momentum)) if self.decay else limit
 
-def affordable(basis: Eigenbasis) -> Method:
-    """The best method for a table of this size."""
-    rows, n = basis.features.shape
-    work = (rows + 6000) * n * (n + 50)  # The constants stand for the costs beside the product.
-    return next(method for method, most in MAX_WORK.items() if work <= most)
+    def flow(self, time: float) -> float:
+        """The training loss of gradient flow."""
+        basis = self.basis
+        if not self.decay:
+            return self._penalised_flow(time)
+        assert basis.test is not None
+        pulls = basis.eigenvalues[:, None] * basis.solution
+        return Score([Flow(basis.eigenvalues, pulls, *basis.test)])(time)
 
+    def _penalised_flow(self, time: float) -> float:
+        left = np.exp(-2 * time * self.basis.eigenvalues)
+        return float(self.basis.noise_variance + left @ self.basis.target_power)
 
-def plan(basis: Eigenbasis, training: Training, method: Method, *, is_quick: bool = False) -> Plan:
-    """The best rate. A quick plan, for a note, spends less on momentum and schedules."""
-    plain = _plain_plan(basis, Training(training.batch_size, training.n_steps), method)
-    return plain if training.is_plain else with_options(plain, training, is_quick=is_quick)
+    def least_by_length(self, lengths: Integers, aim: Score) -> Floats:
+        """For plain SGD of each of these numbers of steps, about the least loss on new rows."""
+        most, model = CAUTION * self.limit(0), Reduced(self.basis, self.batch_size, diagonal=True)
+        model.refine(0.7 * most, int(lengths[-1]), 1e-3)
+        rates = most * 0.7 ** np.arange(30)
+        grid = np.geomspace(1e-3 / self.basis.eigenvalues[0], most * lengths[-1], 80)
+        on_grid = np.log([aim(time) + self.resolution + 1e-300 for time in grid])
+        losses = [
+            model.losses(rate, lengths)[0]
+            - [self._penalised_flow(time) for time in rate * lengths]
+            + np.exp(np.interp(rate * lengths, grid, on_grid))
+            for rate in rates
+        ]
+        return np.maximum(np.min(losses, axis=0), 0)
 
-
-def _plain_plan(basis: Eigenbasis, training: Training, method: Method) -> Plan:
-    """Search, refine the model at the rate found, and repeat until that changes nothing."""
-    batch_size, n_steps, last = training.batch_size, training.n_steps, np.array([training.n_steps])
-    if method == "exact":
-        limit = TableTheory(basis).stable_limit(SGD(1.0, batch_size))
-    else:
-        limit = guaranteed_limit(basis, batch_size, rounds=3 if method == "coarse" else 2)
-    model = Reduced(basis, batch_size, diagonal=method == "diagonal")
-    start, resolution = model.floor + model.target_power.sum(), _resolution(basis)
-
-    def loss_at(rate: float) -> float:
-        return float(model.losses(rate, last)[0, 0])
-
-    model.refine(0.7 * limit, n_steps, 5e-2)
-    most = limit * (CAUTION if method == "diagonal" else 1)
-    for _ in range(8):
-        rate, estimate = _choose(
-            loss_at, lambda x: model.descent(x, last)[0], basis, most, training
-        )
-        # Errors are relative to the starting loss, so a loss far below it needs more digits.
-        depth = math.sqrt(max(estimate, resolution) / start) if start else 1.0
-        model.refine(rate, n_steps, depth * (1e-4 if method == "exact" else 5e-2), test=True)
-        if abs((loss := loss_at(rate)) - estimate) <= 0.005 * loss + resolution / 10:
-            break
-    losses = partial(model.losses, rate, test=True)
-    return Plan(basis, training, method, limit, method == "exact", rate, loss, losses, model)
-
-
-def with_options(plain: Plan, training: Training, *, is_quick: bool) -> Plan:
-    """The plan for momentum, weight decay or a schedule, given that for plain SGD."""
-    basis, last, limit = plain.basis, np.array([training.n_steps]), plain.limit
-    exact, diagonal = TableTheory(basis), ApproximateTheory.of(basis, "kurtosis")
-    if training.momentum or training.weight_decay:
-        constant = training.constant(1.0)
-        limit = (
-            exact.stable_limit(constant)
-            if plain.is_limit_exact
-            else limit_with_options(basis, constant, limit)
-        )
-    (rows, n), outputs = basis.features.shape, basis.residuals.shape[1]
-    seconds = training.n_steps * (7e-5 + 1.5e-10 * rows * n * (n + outputs + 10))
-    seconds = seconds if plain.method == "exact" else math.inf
-    is_exact_search, bar = seconds <= TO_SEARCH and not is_quick, _progress.bar("Searching")
-
-    def approximate(sgd: SGD, steps: Integers = last) -> Floats:
-        with np.errstate(all="ignore"):
-            losses = diagonal.training_curve(sgd, steps)
-        return np.where(np.isfinite(losses), losses, np.inf)
-
-    @cache
-    def loss_at(rate: float) -> float:
-        bar.update()
-        if is_exact_search:
-            return float(exact.losses(training.sgd(rate), last)[0, 0])
-        # What the approximation misses for plain SGD at a like rate, it misses here too.
-        mean = rate / (1 if training.schedule == "constant" else 2)
-        like = min(mean / (1 - training.momentum), mean / limit * plain.limit)
-        missed = (
-            plain.model.losses(like, last)[0, 0] - approximate(SGD(like, training.batch_size))[0]
-        )
-        return float(approximate(training.sgd(rate))[0] + max(missed, 0))
-
-    def descent(rate: float) -> float:
-        return float(approximate(replace(training.sgd(rate), batch_size=math.inf))[0])
-
-    with bar:
-        most = limit * (1 if plain.is_limit_exact else CAUTION)
-        # Until they have died down, swings about the solution give the loss many minima.
-        ripples = training.n_steps * (1 - abs(training.momentum)) < 50
-        n_fine = min(400, 10**9 // (training.n_steps * (n + 10))) * ripples
-        rate, _ = _choose(loss_at, descent, basis, most, training, n_fine)
-    sgd = training.sgd(rate)
-
-    def approximate_both(steps: Integers) -> Floats:
-        if basis.test is None:
-            return approximate(sgd, steps)[None]
-        weights = basis.test_moment.diagonal() / basis.eigenvalues
-        train, variance = diagonal.compiled(sgd, sgd._learning_rates(last[0]), steps, weights)
-        return np.array(
-            [train, variance + exact.losses(replace(sgd, batch_size=math.inf), steps)[1]]
+    def plan(self, run: Run, aim: Score | None = None, *, is_quick: bool = False) -> Plan:
+        """The rate with the least training loss, or with the least on the new rows of `aim`."""
+        (length,), goal = (
+            run.times(np.array([run.n_steps])),
+            aim or (self.flow if self.decay else None),
         )
 
-    is_exact = seconds <= (TO_NOTE if is_quick else TO_REPORT)
-    losses = partial(exact.losses, sgd) if is_exact else approximate_both
-    method: Method = "exact" if is_exact else "diagonal"
-    return replace(
-        plain,
-        training=training,
-        method=method,
-        limit=limit,
-        rate=rate,
-        loss=float(losses(last)[0, 0]),
-        losses=losses,
-    )
+        @cache
+        def extra(rate: float) -> float:
+            """What the goal adds to the theory's loss. Noise adds to both about alike."""
+            return goal(rate * length) - self._penalised_flow(rate * length) if goal else 0.0
 
+        if run.is_plain:
+            return self._plain(run, extra if goal else None)
+        return self._with_options(run, extra if goal else None, is_quick)
 
-def _choose(
-    loss_at: Callable[[float], float],
-    descent: Callable[[float], float],
-    basis: Eigenbasis,
-    limit: float,
-    training: Training,
-    n_fine: int = 0,
-) -> tuple[float, float]:
-    """A short number at or below the best rate, which gives up next to nothing, and its loss.
+    @cached_property
+    def _model(self) -> Reduced:
+        return Reduced(self.basis, self.batch_size, diagonal=self.method == "diagonal")
 
-    If the loss may have several minima, they are sought on a grid of `n_fine` rates.
-    """
-    is_costly = not training.is_plain
-    floor, learnable = basis.noise_variance, basis.target_power.sum()
-    negligible = _resolution(basis) / 100 + 1e-300
+    def _plain(self, run: Run, extra: Loss | None) -> Plan:
+        """Search, refine the model at the rate found, and repeat until that changes nothing."""
+        model, limit, last = self._model, self.limit(0), np.array([run.n_steps])
+        start = model.floor + model.target_power.sum()
 
-    def is_hopeless(rate: float, least: float) -> bool:
-        # Below half the limit, a lower rate only slows gradient descent, which SGD cannot beat.
-        return rate < limit / 2 and descent(rate) - floor > math.exp(least)
+        def loss_at(rate: float) -> float:
+            return float(model.losses(rate, last)[0, 0])
 
-    def cost(rate: float) -> float:
-        return math.log(min(max(loss_at(rate) - floor, negligible), 1e300))
+        def descent(rate: float) -> float:
+            return float(model.descent(rate, last)[0])
 
-    lower = np.arange(1, -math.log(training.n_steps) - 6, -1.5 if is_costly else -1)
-    # Many rates may reach the least loss. Then one near a quarter of the limit gets there soon.
-    best = best_rate(
-        cost,
-        limit,
-        [6.0, 3.5, *lower] if is_costly else [9.0, 5.0, 3.0, 2.0, *lower],
-        favourite=-1,
-        tolerance=0.3 if is_costly else 0.05,
-        is_hopeless=is_hopeless,
-    )
-    if n_fine > 2:
-        fine = np.linspace(lower[-1] + math.log1p(-abs(training.momentum)), 6, n_fine)
-        i = best_among_ripples(loss_at, descent, limit, fine)
-        around = fine[max(i - 1, 0) : i + 2].tolist()
-        other = best_rate(cost, limit, around, favourite=-1, tolerance=1e-3)
-        best = other if cost(other) < cost(best) - 0.02 else best
+        model.refine(0.7 * limit, run.n_steps, 5e-2)
+        most = limit * (CAUTION if self.method == "diagonal" else 1)
+        for _ in range(8):
+            estimate = loss_at(rate := self._choose(loss_at, descent, extra, most, run))
+            # Errors are relative to the starting loss, so a loss far below it needs more digits.
+            depth = math.sqrt(max(estimate, self.resolution, 1e-12 * start) / start) if start else 1
+            tolerance = depth * (1e-4 if self.method == "exact" else 5e-2)
+            model.refine(rate, run.n_steps, tolerance, test=True)
+            if abs((loss := loss_at(rate)) - estimate) <= 0.005 * loss + self.resolution / 10:
+                break
+        losses = self._without_penalty(partial(model.losses, rate, test=True))
+        return Plan(self, run, self.method, limit, rate, losses)
 
-    # Of rates that are equally good, the lower has the steadier runs and the wider margin.
-    least = loss_at(best)
-    slack = 0.01 * min(least - floor, max(floor + learnable - least, 0)) + 10 * negligible
-    for fraction, digits in ((0.7, 2), (0.9, 2), (1, 2), (1, 3), (1, 4)):
-        rate = rounded_down(fraction * best, digits)
-        if (loss := loss_at(rate)) <= least + slack:
-            return rate, loss
-    return float(best), least
+    def _with_options(self, run: Run, extra: Loss | None, is_quick: bool) -> Plan:
+        basis, last, m = self.basis, np.array([run.n_steps]), self.batch_size
+        plain, limit = self._plain(Run(run.n_steps), None), self.limit(run.momentum)
+        exact, diagonal = TableTheory(basis), ApproximateTheory.of(basis, "kurtosis")
+        (rows, n), outputs = basis.features.shape, basis.residuals.shape[1]
+        seconds = run.n_steps * (7e-5 + 1.5e-10 * rows * n * (n + outputs + 10))
+        bar = _progress.bar("Searching")
 
+        def sgd(peak: float, batch_size: float = m) -> SGD:
+            return SGD(peak * run.shape, batch_size, momentum=run.momentum)
 
-def _resolution(basis: Eigenbasis) -> float:
-    """The least loss that a plan resolves. It is worth going deeper only to reach a floor."""
-    floor, start = basis.noise_variance, basis.noise_variance + basis.target_power.sum()
-    return float(floor if 1e-12 * start < floor < 1e-7 * start else 1e-7 * start)
+        def approximate(sgd: SGD, steps: Integers = last) -> Floats:
+            with np.errstate(all="ignore"):
+                losses = diagonal.training_curve(sgd, steps)
+            return np.where(np.isfinite(losses), losses, np.inf)
+
+        @cache
+        def loss_at(rate: float) -> float:
+            bar.update()
+            if seconds <= TO_SEARCH and self.is_small and not is_quick:
+                return float(exact.losses(sgd(rate), last)[0, 0])
+            # What the approximation misses for plain SGD at a like rate, it misses here too.
+            mean = rate / (1 if run.schedule == "constant" else 2)
+            like = min(mean / (1 - run.momentum), mean / limit * plain.limit)
+            missed = self._model.losses(like, last)[0, 0] - approximate(SGD(like, m))[0]
+            return float(approximate(sgd(rate))[0] + max(missed, 0))
+
+        def descent(rate: float) -> float:
+            return float(approximate(sgd(rate, math.inf))[0])
+
+        with bar:
+            most = limit * (1 if self.is_small else CAUTION)
+            # Until they have died down, swings about the solution give the loss many minima.
+            ripples = run.n_steps * (1 - abs(run.momentum)) < 50
+            n_fine = min(400, 10**9 // (run.n_steps * (n + 10))) * ripples
+            rate = self._choose(loss_at, descent, extra, most, run, n_fine)
+
+        if self.is_small and seconds <= (TO_NOTE if is_quick else TO_REPORT):
+            losses = self._without_penalty(partial(exact.losses, sgd(rate)))
+            return Plan(self, run, self.method, limit, rate, losses)
+
+        def rough(steps: Integers) -> Floats:
+            if basis.test is not None and not self.decay:
+                weights = basis.test_moment.diagonal() / basis.eigenvalues
+                rates = sgd(rate)._learning_rates(run.n_steps)
+                train, variance = diagonal.compiled(sgd(rate), rates, steps, weights)
+                return np.array([train, variance + exact.losses(sgd(rate, math.inf), steps)[1]])
+            gaps = [self.flow(t) - self._penalised_flow(t) for t in rate * run.times(steps)]
+            return (approximate(sgd(rate), steps) + gaps)[None]
+
+        return Plan(self, run, "diagonal", limit, rate, rough)
+
+    def _without_penalty(self, losses: Callable[[Integers], Floats]) -> Callable[..., Floats]:
+        return (lambda steps: losses(steps)[1:]) if self.decay else losses
+
+    def _choose(
+        self,
+        loss_at: Loss,
+        descent: Loss,
+        extra: Loss | None,
+        limit: float,
+        run: Run,
+        n_fine: int = 0,
+    ) -> float:
+        """A short number at or below the best rate, which gives up next to nothing.
+
+        If the loss may have several minima, they are sought on a grid of `n_fine` rates.
+        """
+        floor = 0 if extra else self.basis.noise_variance
+        start = self.basis.noise_variance + self.basis.target_power.sum()
+        negligible, added = self.resolution / 100 + 1e-300, extra or (lambda rate: 0.0)
+
+        def total(rate: float) -> float:
+            return loss_at(rate) + added(rate)
+
+        def cost(rate: float) -> float:
+            return math.log(min(max(total(rate) - floor, negligible), 1e300))
+
+        def is_hopeless(rate: float, least: float) -> bool:
+            # Below half the limit, a lower rate only slows gradient descent, which SGD cannot beat.
+            return rate < limit / 2 and not extra and descent(rate) - floor > math.exp(least)
+
+        lower = np.arange(1, -math.log(run.n_steps) - 6, -1 if run.is_plain else -1.5)
+        # Many rates may reach the least loss. Then one near a quarter of the limit gets there soon.
+        best = best_rate(
+            cost,
+            limit,
+            [9.0, 5.0, 3.0, 2.0, *lower] if run.is_plain else [6.0, 3.5, *lower],
+            favourite=-1,
+            tolerance=0.05 if run.is_plain else 0.3,
+            is_hopeless=is_hopeless,
+        )
+        if n_fine > 2:
+            fine = np.linspace(lower[-1] + math.log1p(-abs(run.momentum)), 6, n_fine)
+            i = best_among_ripples(total, lambda rate: descent(rate) + added(rate), limit, fine)
+            around = fine[max(i - 1, 0) : i + 2].tolist()
+            other = best_rate(cost, limit, around, favourite=-1, tolerance=1e-3)
+            best = other if cost(other) < cost(best) - 0.02 else best
+
+        # Of rates that are equally good, the lower has the steadier runs and the wider margin.
+        least = total(best)
+        slack = (0.002 if extra else 0.01) * min(least - floor, max(start - least, 0))
+        for fraction, digits in ((0.7, 2), (0.9, 2), (1, 2), (1, 3), (1, 4)):
+            if (
+                total(rate := rounded_down(fraction * best, digits))
+                <= least + slack + 10 * negligible
+            ):
+                return rate
+        return float(best)
 
 
 def rounded_down(value: float, digits: int) -> float:

@@ -37,7 +37,7 @@ class Reduced:
         self.weights = np.where(first == second, 1, math.sqrt(2))
         self.sums = basis.eigenvalues[first] + basis.eigenvalues[second]
         self.products = basis.eigenvalues[first] * basis.eigenvalues[second]
-        self.table = basis.features**2 if diagonal else basis.features
+        self.table = basis.features
         self.readouts = [self._pack(np.diag(basis.eigenvalues))]
         if basis.test is not None:
             self.readouts.append(self._pack(basis.test_moment))
@@ -106,8 +106,12 @@ class Reduced:
             return False
         vector /= left
         if self.diagonal:
-            by_row = self.table @ vector
-            fourth = by_row @ self.table / len(self.table)
+            by_row, fourth = np.empty(len(self.table)), np.zeros(len(vector))
+            size = 1 + 30_000 // len(vector)  # The squares of so many rows stay in the cache.
+            for start in range(0, len(by_row), size):
+                squares = self.table[start : start + size] ** 2
+                by_row[start : start + size] = part = squares @ vector
+                fourth += part @ squares / len(by_row)
         else:
             upper = np.zeros((len(basis.eigenvalues),) * 2)
             upper[self.pairs] = vector * self.weights

@@ -1,9 +1,9 @@
 """A CSV, TSV or xlsx file as features and targets."""
 
-import numbers
 import os
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from numbers import Integral
 from pathlib import Path
 from typing import Literal
 
@@ -11,11 +11,9 @@ import numpy as np
 
 from sgdcurves import _checks
 from sgdcurves._options import spell
-from sgdcurves._types import Floats
-from sgdcurves.datasets import _cells, _layout, _workbook
-from sgdcurves.datasets._kinds import Kind
-from sgdcurves.datasets._numbers import Column
-from sgdcurves.datasets._values import Rules, Values
+from sgdcurves._types import Floats, Integers
+from sgdcurves.datasets._tables import layout, limits, text, workbook
+from sgdcurves.datasets._tables.values import Coding, Values
 
 _SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "whitespace": " ", r"\s+": " "}
 
@@ -34,7 +32,8 @@ class Table:
         class_names: The label of each column of one-hot `targets`, in sorted order. It is empty for
             a numerical target.
         notes: A sentence on each thing that was done to the file, such as skipping a title,
-            encoding a category or dropping rows, and on any column that looks like an identifier.
+            leaving out a column, encoding a category or dropping rows.
+        lines: Shape (rows,). The line of the file, or row of the sheet, on which each row begins.
     """
 
     features: Floats
@@ -43,6 +42,8 @@ class Table:
     target_name: str
     class_names: tuple[str, ...]
     notes: tuple[str, ...]
+    lines: Integers
+    _codings: tuple[Coding, ...] = field(default=(), repr=False)
 
 
 def read_table(
@@ -56,21 +57,27 @@ def read_table(
     sheet: str | None = None,
     missing: Literal["refuse", "drop", "fill"] = "refuse",
     separator: str | None = None,
+    encoding: str | None = None,
+    encode: bool = True,
+    keep_all: bool = False,
+    like: Table | None = None,
 ) -> Table:
     r"""Read a CSV, TSV or xlsx file that has one example in each row.
 
-    A text file may be in UTF-8, UTF-16 or Windows-1252. It may have commas, semicolons, tabs,
-    bars or spaces between its cells, and decimal points or decimal commas. A title above the
-    header, blank rows and an unnamed index column are left out.
+    A text file may be in any common encoding. It may have commas, semicolons, tabs, bars or spaces
+    between its cells, and decimal points or decimal commas. A title above the header, blank rows
+    and an unnamed index column are left out.
 
-    Numbers may have thousands marks and a currency sign, 12% is 0.12, and TRUE and FALSE are 1 and
-    0. A column of text with up to 100 values that repeat becomes a 0/1 column for each value.
+    Numbers may have thousands marks and a unit, 12% is 0.12, and TRUE and FALSE are 1 and 0. Dates
+    become days since 1970, and other text becomes a 0/1 column for each value. Only identifiers
+    and text that never repeats are left out. :doc:`/chapters/reference/command` has the rules and
+    the limits.
 
     Args:
         path: The file. Its format is recognised from its content, whatever its extension.
         target: The column to predict. Give its name, in any case and spacing, or its position.
             Positions count from 0, or back from −1, and skip an unnamed index and empty columns.
-        drop: The names or positions of columns to leave out, such as identifiers and dates.
+        drop: The names or positions of columns to leave out.
         categorical: Whether the target holds classes, which become one-hot. By default, text is
             read as classes and numbers are not.
         decimal: Either `"."` or `","`. You need it only if the file does not show what 1,234 or
@@ -84,14 +91,19 @@ def read_table(
             number the median of its column, and makes a missing category a category of its own.
         separator: The character between the cells, where `" "` means any run of spaces and tabs.
             You need it only if the file is split in the wrong places.
+        encoding: That of a text file, such as `"cp1251"`. You need it only if names are garbled.
+        encode: Whether to use categories. If not, they are left out.
+        keep_all: Whether to keep numeric identifiers, and to refuse text that never repeats.
+        like: The `Table` of another file, such as the training set. This file then gets the same
+            columns, categories, classes and fillings, and a category that is new gets only zeros.
 
     Returns:
         A `Table`.
 
     Raises:
-        ValueError: If there is a missing value, a column of names, free text or dates, text among
-            numbers, a row of the wrong length, a row of totals or an ambiguous number. The message
-            names every such column, with the row as a spreadsheet shows it, and says what to do.
+        ValueError: If there is a missing value, text among numbers, a row of the wrong length, a
+            row of totals, or an ambiguous number or date, or if the table is too large. The message
+            names the column and the line of the file, and says what to do.
 
     Examples:
         This file has a title, semicolons between its cells, and a decimal comma::
@@ -109,23 +121,6 @@ def read_table(
             print(table.features.tolist())  # [[41.5], [78.0]]
             print(table.targets.tolist())  # [620.0, 990.0]
     """
-    options = categorical, decimal, header_row, sheet, missing, separator
-    return _read(path, target, drop, *options)[0]
-
-
-def _read(
-    path: str | os.PathLike[str],
-    target: str | int,
-    drop: Iterable[str | int] | str | int,
-    categorical: bool | None,
-    decimal: str | None,
-    header_row: int | None,
-    sheet: str | None,
-    missing: str,
-    separator: str | None,
-    leave_out: Collection[Kind] = (),
-) -> tuple[Table, list[str | int]]:
-    """The table without the kinds of column in `leave_out`, and the `drop` that gives the same."""
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be the path of a file, got {type(path).__name__}")
     target = _reference("target", target)
@@ -138,10 +133,12 @@ def _read(
     _checks.choice("missing", missing, ("refuse", "drop", "fill"))
     if header_row is not None:
         header_row = _checks.whole_number("header_row", header_row, minimum=0)
-    if sheet is not None:
-        _checks.instance("sheet", sheet, str)
+    encode, keep_all = _checks.flag("encode", encode), _checks.flag("keep_all", keep_all)
+    optional = {"sheet": sheet, "separator": separator, "encoding": encoding, "like": like}
+    for name, value in optional.items():
+        if value is not None:
+            _checks.instance(name, value, Table if name == "like" else str)
     if separator is not None:
-        _checks.instance("separator", separator, str)
         separator = _SEPARATOR_NAMES.get(separator, separator)
         if len(separator) != 1 or separator in '"\r\n':
             raise ValueError(
@@ -150,41 +147,48 @@ def _read(
     if not (file := Path(path).expanduser()).exists():
         raise FileNotFoundError(f"There is no file {file.name!r} in {file.parent.resolve()}.")
 
-    def dropping(more: list[Column]) -> list[str | int]:
-        return [*unwanted, *(_layout.reference(column, columns) for column in more)]
+    def dropping(letters: list[str]) -> str:
+        more = (layout.reference(column, columns) for column in columns if column.letter in letters)
+        return spell("drop", [*unwanted, *more])
 
     try:
-        rows, separator, notes = _rows(file, sheet, separator, target)
+        rows, separator, notes = _rows(file, sheet, separator, encoding, target)
         if not rows:
             raise ValueError("it is empty.")
         if header_row is None:
-            header_row = _layout.find_header(rows, target)
+            header_row = layout.find_header(rows, target)
             if header_row > min(rows):
                 notes.append(f"Skipped the text above the column names in row {header_row}.")
             elif not header_row:
                 notes.append("Found no header, so the columns are called A, B, C and so on.")
-        indices, columns = _layout.split_index(_layout.split_columns(rows, header_row))
+        indices, columns = layout.split_index(layout.split_columns(rows, header_row))
         notes += [f"Left out {index}, an unnamed index." for index in indices]
         if indices and {0, "0"} & set(unwanted):
             raise ValueError(
                 f"{spell('drop', [0])} may mean {columns[0]}, or the unnamed index, which is left "
                 "out anyway. Give the column by its name, or do not drop it."
             )
-        _layout.refuse_totals([*indices, *columns])
+        layout.refuse_totals([*indices, *columns])
         unwanted = [each for each in unwanted if each not in [index.name for index in indices]]
-        inputs, output = _layout.choose(columns, target, unwanted)
-        _layout.refuse_units([*inputs, output])
-        values = Values(Rules(categorical, decimal, missing, separator, leave_out), notes)
-        values.read(inputs, output, lambda more: spell("drop", dropping(more)))
-        if _ends_in_a_sum(values.features) and (values.classes or _ends_in_a_sum(values.targets)):
+        if codings := like._codings if like else ():
+            output, *inputs = layout.matching(columns, [coding.name for coding in codings])
+            categorical = codings[0].kind == "categories"
+        else:
+            inputs, output = layout.choose(columns, target, unwanted)
+        layout.refuse_second_header([*inputs, output])
+        values = Values(categorical, decimal, missing, encode, keep_all, codings, notes)
+        values.read(inputs, output, separator, dropping)
+        if _ends_in_a_sum(values.features) and (
+            values.targets.ndim > 1 or _ends_in_a_sum(values.targets)
+        ):
             raise ValueError(
-                f"row {values.rows[-1]} is the sum of the others. Delete it if it is a total, and "
+                f"row {values.lines[-1]} is the sum of the others. Delete it if it is a total, and "
                 "otherwise move it up."
             )
     except ValueError as error:
         raise ValueError(f"Cannot read {os.fspath(path)}: {error}") from error.__cause__
-    parts = values.features, values.targets, values.names, output.name, values.classes
-    return Table(*parts, tuple(notes)), dropping(values.left_out)
+    parts = values.features, values.targets, values.names, output.name, values.codings[0].levels
+    return Table(*parts, tuple(notes), values.lines, tuple(values.codings))
 
 
 def _ends_in_a_sum(values: Floats) -> bool:
@@ -197,33 +201,38 @@ def _ends_in_a_sum(values: Floats) -> bool:
 def _reference(name: str, value: object) -> str | int:
     if isinstance(value, str):
         return value
-    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
+    if isinstance(value, Integral) and not isinstance(value, bool):
         return int(value)
     raise TypeError(f"{name} must give a column's name or position, got {value!r}")
 
 
 def _rows(
-    path: Path, sheet: str | None, separator: str | None, target: str | int
-) -> tuple[_cells.Rows, str, list[str]]:
+    path: Path, sheet: str | None, separator: str | None, encoding: str | None, target: str | int
+) -> tuple[text.Rows, str, list[str]]:
     """The rows, their separator if the file is text, and notes."""
-    if not _workbook.is_workbook(path):
+    remedy = "Read part of it, or load it with NumPy and pass the arrays."
+    limits.require("bytes", path.stat().st_size, "it has", remedy)
+    with path.open("rb") as file:  # Only once, because it may be a pipe, whose size is unknown.
+        data = file.read(path.stat().st_size if path.is_file() else limits.MOST["bytes"] + 1)
+    limits.require("bytes", len(data), "it has at least", remedy)
+    if not data.startswith(b"PK\x03\x04"):
         if sheet is not None:
             raise ValueError(f"sheet must be None for a file that is not a workbook, got {sheet!r}")
-        return *_cells.read_text(path, separator), []
+        return *text.read_text(data, separator, encoding), []
     if separator is not None:
         raise ValueError(f"separator must be None for a workbook, got {separator!r}")
-    sheets = _workbook.read_workbook(path)
+    sheets = workbook.read_workbook(data)
     if not sheets:
         return {}, "", []
     if sheet is not None:
-        chosen = [name for name in sheets if _layout.key(name) == _layout.key(sheet)]
+        chosen = [name for name in sheets if layout.key(name) == layout.key(sheet)]
     elif isinstance(target, str) and len(sheets) > 1:
-        chosen = [name for name, rows in sheets.items() if _layout.rows_naming(rows, target)]
+        chosen = [name for name, rows in sheets.items() if layout.rows_naming(rows, target)]
     else:
         chosen = list(sheets)
     if len(chosen) != 1:
         raise ValueError(
-            f"{spell('sheet').rstrip('=')} must name one of its sheets, {_layout.listed(sheets)}"
+            f"{spell('sheet').rstrip('=')} must name one of its sheets, {layout.listed(sheets)}"
             + ("." if sheet is None else f", got {sheet!r}.")
         )
     notes = [f"Read only the sheet {chosen[0]!r}."] if sheet is None and len(sheets) > 1 else []

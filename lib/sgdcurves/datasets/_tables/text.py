@@ -1,37 +1,37 @@
-"""Turn a text file into rows of text, numbered as a spreadsheet numbers them."""
+"""Turn a text file into rows of text, each numbered by its line in the file."""
 
 import csv
 import io
 import re
 from itertools import islice
-from pathlib import Path
 
 from sgdcurves import _memory, _progress
-from sgdcurves.datasets._numbers import is_number
+from sgdcurves._options import spell
+from sgdcurves.datasets._tables import limits
+from sgdcurves.datasets._tables.numbers import is_number
 
 Rows = dict[int, list[str]]  # By row number, from 1, without the blank rows.
 
 SEPARATORS = "\t;|,"
-# Mac Roman is left out, because chardet takes many a short Windows-1252 header for it. Latin-1
-# accepts every byte, so such a file still gives its numbers.
-ENCODINGS = "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "latin-1"
 SAVE_AGAIN = "Save it as CSV (UTF-8) or as .xlsx."
 
 
-def read_text(path: Path, separator: str | None) -> tuple[Rows, str]:
+def read_text(data: bytes, separator: str | None, encoding: str | None) -> tuple[Rows, str]:
     """The rows of a delimited file, and its separator.
 
     The csv module splits them, because pandas pads a short row without a word.
     """
-    size = path.stat().st_size
     remedy = "Read part of it, or load it with NumPy and pass the arrays."
-    _memory.require(size / 2, f"Reading {path}", remedy)
-    text = _decode(path.read_bytes())
-    _memory.require(size / 2 + 10 * max(map(text.count, SEPARATORS)), f"Reading {path}", remedy)
+    n_lines = max(data.count(b"\n"), data.count(b"\r"))
+    n_cells = n_lines + (max(map(data.count, SEPARATORS.encode())) or data.count(b" ") // 2)
+    limits.require("lines", n_lines, "it has", remedy)
+    limits.require("cells", n_cells, "it has about", remedy)
+    _memory.require(len(data) / 2 + 35 * n_lines + 10 * n_cells, "Reading the file", remedy)
+    text = _decode(data, encoding)
     lines = io.StringIO(text, newline=None).readlines()
     # Excel obeys a first line such as "sep=;", and does not show it.
     if lines and (declared := re.fullmatch(r'"?sep=(.)"?[,;\s]*', lines[0], re.IGNORECASE)):
-        separator, lines = separator or declared[1], lines[1:]
+        separator, lines = separator or declared[1], ["\n", *lines[1:]]
     separator = separator or _separator(lines)
     limit = csv.field_size_limit(2**31 - 1)
     try:
@@ -41,7 +41,7 @@ def read_text(path: Path, separator: str | None) -> tuple[Rows, str]:
 
 
 def _split(lines: list[str], separator: str) -> Rows:
-    rows, number, start = {}, 0, 0
+    rows, start = {}, 0
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         for cells in _progress.bar("Rows", len(lines), reader):
@@ -52,34 +52,40 @@ def _split(lines: list[str], separator: str) -> Rows:
                 widths = {line.count(separator) + 1 for line in record if line.strip()}
                 if widths == {len(cells)}:
                     raise ValueError(
-                        f'row {number + 1} opens a quote (") that joins it to the next '
+                        f'row {start + 1} opens a quote (") that joins it to the next '
                         f"{len(record) - 1}, although each looks like a row of its own. Remove the "
                         "stray quotes, or put the cell on one line."
                     )
-            number, start = number + 1, reader.line_num
             if any(row := list(map(str.strip, cells))):
-                rows[number] = row
+                rows[start + 1] = row
+            start = reader.line_num
     except csv.Error as error:
         raise ValueError(
-            f'row {number + 1} seems to open a quote (") that it does not close ({error}). '
+            f'row {start + 1} seems to open a quote (") that it does not close ({error}). '
             "Remove the quote, or close it."
         ) from None
     return rows
 
 
-def _decode(data: bytes) -> str:
+def _decode(data: bytes, encoding: str | None) -> str:
     import chardet
 
-    encoding = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=ENCODINGS)[
-        "encoding"
-    ]
+    # Lines of plain digits would drown the few letters that tell one encoding from another.
+    telling = b"".join(line for line in data.splitlines(True) if not line.isascii() or 0 in line)
+    era = chardet.EncodingEra.MODERN_WEB
+    encoding = encoding or chardet.detect(telling, encoding_era=era)["encoding"]
     if encoding is None:
         raise ValueError(
             "it is neither readable text nor an .xlsx workbook. If it is compressed, unpack it. "
             + SAVE_AGAIN
         )
-    # Joined files keep their byte order marks, and DOS ends a file with Ctrl-Z.
-    return data.decode(encoding).replace("\ufeff", "").removesuffix("\x1a")
+    try:
+        # Joined files keep their byte order marks, and DOS ends a file with Ctrl-Z.
+        return data.decode(encoding).replace("\ufeff", "").removesuffix("\x1a")
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(
+            f"{spell('encoding').rstrip('=')} must be the file's own: {error}."
+        ) from None
 
 
 def _separator(lines: list[str]) -> str:

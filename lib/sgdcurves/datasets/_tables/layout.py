@@ -8,10 +8,11 @@ from collections.abc import Iterable
 from itertools import islice
 
 from sgdcurves._options import spell
-from sgdcurves.datasets._cells import Rows
-from sgdcurves.datasets._numbers import MISSING, TRUTH, Column, is_number
+from sgdcurves.datasets._tables.numbers import MISSING, TRUTH, Column, is_number, is_plain
+from sgdcurves.datasets._tables.text import Rows
 
 SUMMARY = re.compile(r"((grand|sub) ?)?(totals?|sum|mean|average|summe|gesamt|totale?)\s*:?", re.I)
+TOTAL = re.compile(r"(.* )?(sub-?)?totals?:?", re.I)
 
 
 def key(name: str) -> str:
@@ -152,25 +153,30 @@ def _is_index(column: Column) -> bool:
 def refuse_totals(columns: list[Column]) -> None:
     """A row of totals is all numbers but for its label, so nothing else would notice it."""
     for column in columns:
-        label = column.cells[-1]
-        if SUMMARY.fullmatch(label) and column.cells.count(label) == 1:
-            raise ValueError(
-                f"{column.at(-1)} says {label!r}, so the row seems to sum up the others. "
-                "Delete the row, or change that label if it is an example like the rest."
-            )
+        counts = Counter(() if is_plain(column) else column.cells)
+        for label, n in counts.items():
+            is_last = n == 1 and label == column.cells[-1] and SUMMARY.fullmatch(label)
+            if is_last or (TOTAL.fullmatch(label) and (n == 1 or "sub" in label.lower())):
+                raise ValueError(
+                    f"{column.at(column.cells.index(label))} says {label!r}, so the row seems to "
+                    "sum up others. Delete such rows, or change the label if it is an example."
+                )
 
 
-def refuse_units(columns: list[Column]) -> None:
-    """Without this, a row of units would be blamed as a slip in every column."""
-    numeric = [
-        c for c in columns if c.cells[1:] and all(map(is_number, filter(None, c.cells[1:9])))
-    ]
-    firsts = [column.cells[0] for column in numeric if any(column.cells[1:9])]
-    units = [cell for cell in firsts if not MISSING.fullmatch(cell)]
-    if len(units) > 1 and not any(is_number(cell) or cell.lower() in TRUTH for cell in units):
+def refuse_second_header(columns: list[Column]) -> None:
+    """A first row that is unlike the rest in most columns would be a slip or a class in each."""
+    unlike, regular = [], 0
+    for first, *rest in (column.cells[:200] for column in columns if len(column.cells) > 1):
+        rest = [cell for cell in rest if not MISSING.fullmatch(cell)]
+        is_numeric = all(map(is_number, rest)) and rest
+        if not MISSING.fullmatch(first) and (is_numeric or len(rest) >= 8 * len(set(rest)) > 0):
+            regular += 1
+            if not (is_number(first) or first.lower() in TRUTH or first in rest):
+                unlike.append(first)
+    if len(unlike) > max(1, regular / 2):
         raise ValueError(
             f"row {columns[0].rows[0]} seems to hold units or a second line of names, such as "
-            f"{units[0]!r}. Delete that row."
+            f"{unlike[0]!r}. Delete that row, or move it down if it is an example like the rest."
         )
 
 
@@ -208,6 +214,19 @@ def choose(
                 f"Name it, or leave it out with {spell('drop', [*drop, index])}."
             )
     return [columns[index] for index in kept], columns[chosen]
+
+
+def matching(columns: list[Column], names: list[str]) -> list[Column]:
+    """The columns that have these names, in this order."""
+    left = {column: key(column.name) for column in columns}
+    found = []
+    for name in names:
+        alike = [column for column, each in left.items() if each == key(name)]
+        if not alike:
+            raise ValueError(f"it has no column {name!r}, which the other file has.")
+        found.append(min(alike, key=lambda column: column.name != name))
+        del left[found[-1]]
+    return found
 
 
 def _find(argument: str, wanted: str | int, columns: list[Column]) -> int:

@@ -32,12 +32,14 @@ MISSING = re.compile(r"|n/?a|n\.a\.|<na>|nan|nat|null|\\n|[-–—?.]+|#[a-z/0]+
 INFINITE = re.compile(r"[-+]?(inf(inity)?|∞)", re.I)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = re.compile(
-    r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}(\b|T).*|\d{1,2}:\d\d.*|(19|20)\d\d(-[01]\d|\d{4}T\d+)"
+    r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}(\b|T).*|(19|20)\d\d(-[01]\d|\d{4}T\d+)"
     rf"|([a-z]+, )?(\d\d?\.? {_MONTH}|{_MONTH}( \d\d?)?),?[- ]\d{{2,4}}\b.*",
     re.I,
 )
+_DAY_AND_MONTH = re.compile(r"^(\d\d?)([-/.])(\d\d?)\2")
 _UNIT = r"[A-Z]{0,2}\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|kr\.?|zł|%"
 WITH_UNIT = re.compile(rf"([-+−(]?)\s*(?:({_UNIT})\s*(\S.*?)|(\S.*?)\s*({_UNIT}))(\)?)")
+WITH_WORD = re.compile(r"(.*?\d)\s*((?:[^\W\d]|°)[\w/. ]{0,11})")
 
 
 class StoredNumber(str):
@@ -91,61 +93,75 @@ def _split_unit(cell: str) -> tuple[str, str]:
 
 
 def without_unit(column: Column, decimal: str | None) -> Column:
-    """The column with its currency or per cent sign taken off, if it holds mostly numbers."""
+    """The column without its currency or per cent sign, or a word such as m2 in every cell."""
+    present = (cell for cell in column.cells if not MISSING.fullmatch(cell))
+    if (found := WITH_WORD.fullmatch(first := next(present, ""))) and not is_number(first):
+        short = [cell.removesuffix(found[2]).rstrip() for cell in column.cells]
+        pairs = zip(column.cells, short, strict=True)
+        if all((is_number(new) and new != old) or MISSING.fullmatch(old) for old, new in pairs):
+            column = replace(column, cells=short)
     if not re.search(_UNIT, "".join(column.cells)):
         return column
     cells, units = zip(*map(_split_unit, column.cells), strict=True)
     bare = [cell for cell, unit in zip(cells, units, strict=True) if not unit and cell]
-    found = set(units) - {""}
+    kinds = set(units) - {""}
     # Two units, or 5% beside 5, stay as they are, for `parse` to name.
-    if len(found) != 1 or (found == {"%"} and any(map(_is_bare_number, bare))):
+    if len(kinds) != 1 or (kinds == {"%"} and any(map(_is_bare_number, bare))):
         return column
-    if found <= set("$£¥₹") and decimal != ",":  # With these, 1,200 is not in doubt.
+    if kinds <= set("$£¥₹") and decimal != ",":  # With these, 1,200 is not in doubt.
         cells = tuple(c + "." if re.fullmatch(r"-?[1-9]\d?\d?,\d{3}", c) else c for c in cells)
-    return replace(column, cells=cells, divisor=100 if found == {"%"} else 1)
+    return replace(column, cells=cells, divisor=100 if kinds == {"%"} else 1)
 
 
 def shown(cell: str) -> str:
     return repr(cell if len(cell) <= 40 else cell[:40] + "...") if cell else "empty"
 
 
-def find_decimal(columns: Sequence[Column]) -> str | None:
-    """The decimal mark of the first number that can be read in only one way, if there is one."""
+def decimal_mark(columns: Sequence[Column], separator: str) -> str:
+    """The mark of the first number that can be read in only one way. One mark serves the file."""
+    doubtful = None
     for column in columns:
         text = "".join(column.cells)
-        for cell in column.cells if "." in text or "," in text else ():
+        for index, cell in enumerate(column.cells if "." in text or "," in text else ()):
             marks = [mark for mark, grammar in GRAMMAR.items() if grammar.fullmatch(cell)]
-            if len(marks) == 1 and not isinstance(cell, StoredNumber):
+            if isinstance(cell, StoredNumber) or not marks:
+                continue
+            if len(marks) == 1:
                 return marks[0]
-    return None
+            # Commas between the cells go with decimal points.
+            if "," in cell or ("." in cell and separator != ","):
+                doubtful = doubtful or (column.at(index), cell)
+    if doubtful:
+        where, cell = doubtful
+        raise ValueError(
+            f"{where} holds the ambiguous number {cell!r}. Pass {spell('decimal', '.')} if it "
+            f"means {_value(cell, '.'):g}, or {spell('decimal', ',')} if it means "
+            f"{_value(cell, ','):g}."
+        )
+    return "."
 
 
-def doubt(column: Column, mark: str | None) -> str | None:
-    """The objection to 1,234 or 1.234, unless the file shows what its mark means.
+def days(column: Column) -> Floats:
+    """The dates of a column with no gaps, as days since 1970."""
+    import pandas as pd
 
-    `mark` is the decimal mark that other numbers have shown. That is not enough to make the
-    other mark a thousands separator, since columns get pasted together from several sources:
-    the column itself must show it, as 1,234.5 or 1,234,567 does.
-    """
-    text = "".join(column.cells)
-    for doubtful in (each for each in ".," if each in text):
-        as_decimal, as_group = GRAMMAR[doubtful], GRAMMAR[OTHER_MARK[doubtful]]
-        marked = [c for c in column.cells if doubtful in c and not isinstance(c, StoredNumber)]
-        if doubtful == mark:
-            # No format writes decimals as 1,200 beside 15, so that column casts doubt on `mark`.
-            suspect = len(marked) < len(column.cells) and all(map(as_group.fullmatch, marked))
-            cells = [cell for cell in marked if cell.endswith("0")] if suspect else []
-        else:
-            cells = [cell for cell in marked if as_group.fullmatch(cell)]
-        if cells and all(map(as_decimal.fullmatch, cells)):
-            cell = cells[0]
-            return (
-                f"{column.at(column.cells.index(cell))} holds the ambiguous number {cell!r}. Pass "
-                f"{spell('decimal', '.')} if it means {_value(cell, '.'):g}, or "
-                f"{spell('decimal', ',')} if it means {_value(cell, ','):g}. All columns must use "
-                "the same mark."
-            )
-    return None
+    found = map(_DAY_AND_MONTH.match, set(column.cells))
+    starts = [(int(each[1]), int(each[3]), each[2]) for each in found if each]
+    is_day_first = any(first > 12 or mark == "." for first, _, mark in starts)
+    if starts and is_day_first == any(second > 12 for _, second, _ in starts):
+        raise ValueError(
+            f"{column} holds dates such as {shown(column.cells[0])}, and does not show whether the "
+            "day or the month comes first. Write them as 2024-01-31."
+        )
+    cells = [cell if DATE.fullmatch(cell) else "" for cell in column.cells]
+    if is_day_first:  # pandas' own option would swap them in 2024-02-03 too.
+        cells = [_DAY_AND_MONTH.sub(r"\3\2\1\2", cell) for cell in cells]
+    dates = pd.to_datetime(cells, format="mixed", utc=True, errors="coerce")
+    for index in np.flatnonzero(dates.isna())[:1]:
+        raise ValueError(
+            f"{column.at(index)} holds {shown(column.cells[index])}, which is not a date."
+        )
+    return np.array((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1))
 
 
 def parse(column: Column, mark: str) -> Floats:
@@ -186,4 +202,4 @@ def _problem(cell: str, mark: str) -> str:
         )
     if is_number(cell):
         return f"{shown(cell)}, but other cells have another unit, or none. Use one throughout"
-    return f"the text {shown(cell)}, in a column of numbers. Correct it, or delete the row"
+    return f"the text {shown(cell)}, in a column of numbers. Write plain numbers in one unit"
