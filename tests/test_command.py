@@ -155,6 +155,7 @@ def test_names_stay_text(flats, command, pasted):
     assert "\x1b" not in command("flats.csv --target rent")
 
 
+@pytest.mark.slow
 def test_as_a_module_in_a_terminal_that_lacks_the_letters(flats, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     start = [sys.executable, "-m", "sgdcurves", "advise"]

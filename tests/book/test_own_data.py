@@ -93,6 +93,7 @@ def test_one_command_prints_settings_that_train_as_predicted(flats):
     assert {claim["status"] for claim in notebooks.records(executed, "claim")} == {"holds"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("drop", "kept"),
     [
@@ -167,6 +168,7 @@ def test_the_notebook_advises_as_the_command_does(flats, capsys):
     assert np.median(names["your_trial"].ends) == pytest.approx(advice.curve.mse[-1], rel=0.05)
 
 
+@pytest.mark.slow
 def test_a_table_that_trains_slowly_gets_a_figure_with_no_slider(flats):
     report(path="my flats.csv", target="Rent", drop="id,date", epochs=100_000)
     assert not figure().rows
@@ -217,6 +219,7 @@ def test_after_a_refused_file_no_cell_reports_on_other_data(flats):
         assert "penguins" in shown(cell) or cell is after[-1], cell.source
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("edit", "expected"),
     [

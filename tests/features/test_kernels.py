@@ -102,6 +102,7 @@ def test_parallel_rows_have_the_closed_form(depth):
     assert_allclose(np.diag(ntk(x, 3 * x, depth=depth, weight_std=2**0.5)), expected, rtol=1e-13)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bias_std", [0.0, 0.4])
 @pytest.mark.parametrize(
     ("kernel", "shape", "depth"),
@@ -168,7 +169,7 @@ def test_overflow_is_an_error(kernel, shape):
 
 def test_a_kernel_too_large_is_refused_with_its_size(monkeypatch):
     monkeypatch.setattr(_memory, "_limit", lambda: 16e9)
-    with pytest.raises(MemoryError, match=r"28\.8 GB"):
+    with pytest.raises(MemoryError, match=r"28\.80 GB"):
         ntk(np.ones((60_000, 2)), depth=1)
 
 

@@ -150,6 +150,7 @@ def test_the_diagonal_approximation_on_many_features(force):
     assert curve.mse[-1] < 1.1 * best
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS[:5])
 def test_scikit_learn_follows_the_curve_on_rows_drawn_with_replacement(kind):
     x, y = make_table(kind)

@@ -106,6 +106,7 @@ def test_standardising_is_that_of_the_training_rows(intercept, pasted):
     assert_allclose(pasted(ours, "scikit-learn", x[:400], y[:400])["x"], z[:400], atol=1e-9)
 
 
+@pytest.mark.slow
 @each_option
 @pytest.mark.parametrize("outputs", [(), (3,)])
 def test_the_torch_settings_take_the_advised_steps(options, outputs, torch_step):

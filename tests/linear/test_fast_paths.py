@@ -43,6 +43,7 @@ def test_the_step_is_the_long_double_recursion(problem, recursion):
     assert_allclose(stepped, recursion(problem, sgd, 40).astype(float), rtol=1e-12)
 
 
+@pytest.mark.slow
 @each_problem
 @pytest.mark.parametrize("kurtosis", [3.0, 1 + RANKS % 7], ids=["gaussian", "kurtosis"])
 def test_the_jump_and_the_compiled_loop_follow_the_step(problem, kurtosis):

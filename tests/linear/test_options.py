@@ -113,6 +113,7 @@ def test_each_simulated_run_is_one_of_the_possible_runs(sgd, average, dim, table
         assert_allclose(np.sum((x @ runs.weights - y) ** 2, axis=2).mean(axis=1), losses[:, 0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("average", [{"average_from": 100}, {"ema_decay": 0.98}], ids=str)
 @pytest.mark.parametrize("kind", ["gaussian", "tall", "wide"])
 def test_the_mean_of_many_runs_at_a_realistic_size(average, kind, table):
@@ -146,6 +147,7 @@ def test_the_excess_loss_of_the_average_tends_to_the_law_of_bach_and_moulines():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options", [{}, {"momentum": 0.6, "weight_decay": 0.2}, {"momentum": -0.5}]
 )

@@ -50,6 +50,7 @@ def test_theorem_1(batch_size):
     assert_mean_needs_the_noise_term(NOISELESS, SGD(rate, batch_size))
 
 
+@pytest.mark.slow
 def test_theorem_2(table, make_sgd):
     problem = table(40, 8)
     assert_mean_needs_the_noise_term(problem, rate_for(problem, make_sgd, 3))
@@ -66,6 +67,7 @@ def test_theorem_3(table):
     assert standard_errors(runs, descent)[-1] > 4
 
 
+@pytest.mark.slow
 def test_theorem_4(make_sgd):
     assert_mean_needs_the_noise_term(NOISY, rate_for(NOISY, make_sgd, 2))
 
@@ -150,6 +152,7 @@ def test_a_run_depends_only_on_the_seed(case, monkeypatch):
     assert_allclose(simulate(problem, sgd, [0], **options).mse, whole.mse[:1, :1], rtol=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["threading", "loky"])
 def test_spreading_the_runs_changes_no_bit(case, backend):
     (problem, options), sgd = case, SGD(lambda t: 0.05, 2)

@@ -91,6 +91,7 @@ def test_against_runs_at_a_realistic_size():
     assert np.all(np.abs(gaps) < 4 * squares.std(axis=0) / 40)
 
 
+@pytest.mark.slow
 def test_a_few_modes_stand_in_for_many(monkeypatch):
     problem = GaussianProblem.power_law(
         600, feature_exponent=1.5, target_exponent=2, noise_variance=0.01

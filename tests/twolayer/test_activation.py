@@ -16,6 +16,7 @@ LOGISTIC = Activation(expit, lambda x: expit(x) * expit(-x))
 TANH = Activation(np.tanh, lambda x: np.cosh(x) ** -2)
 
 
+@pytest.mark.slow
 def test_erf_by_quadrature_follows_the_closed_form_through_the_escape(random_start, functions):
     start, times = random_start(SPECTRUM), np.linspace(0, 400, 41)
     closed, ours = (
@@ -136,6 +137,7 @@ def test_a_function_that_fails_only_far_out_is_named_when_the_fields_get_there(r
         twolayer.predict(start, [1], scaled_learning_rate=0.01)
 
 
+@pytest.mark.slow
 def test_the_series_refines_itself_for_wide_fields_and_refuses_when_it_cannot(
     random_start, functions
 ):

@@ -9,6 +9,7 @@ from sgdcurves import Spectrum, twolayer
 from sgdcurves.twolayer import simulation
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("activation", ["erf", "relu", "linear"])
 @pytest.mark.parametrize(("batch_size", "train_readout"), [(1, False), (1, True), (2, True)])
 def test_two_steps_on_rows_follow_equation_1(
@@ -83,6 +84,7 @@ def test_a_time_is_rounded_to_the_nearest_step(start):
     np.testing.assert_array_equal(runs.times, times)
 
 
+@pytest.mark.slow
 def test_a_seed_fixes_each_run_however_the_work_is_split(start, monkeypatch):
     def final(n_runs, times=(5,)):
         return twolayer.simulate(start, times, scaled_learning_rate=1, n_runs=n_runs, rng=7).Q[

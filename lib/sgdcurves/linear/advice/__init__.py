@@ -1,26 +1,22 @@
 """How to train a linear model on a table so that it does well on new rows, and what to expect."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sgdcurves import _checks, _memory, _rank
-from sgdcurves._types import Floats, Integers
-from sgdcurves.linear._eigenbasis import Eigenbasis, Table, diagonalise
-from sgdcurves.linear.advice import _held_out, _notes, _report, _search
+from sgdcurves import _checks
+from sgdcurves._types import Floats
+from sgdcurves.linear._eigenbasis import diagonalise
+from sgdcurves.linear.advice import _held_out, _length, _notes, _report, _search, _table
 from sgdcurves.linear.advice._recipes import Recipes
 from sgdcurves.linear.advice._search import Run, Search
 from sgdcurves.linear.problem import DataProblem
 from sgdcurves.linear.results import Curve
 from sgdcurves.linear.sgd import SGD
-
-MOST_STEPS_WITH_OPTIONS = 10**7
-# The most that we advise of our own accord, unless ten epochs are more. Options make it a tenth.
-MOST_EXAMPLES = 10**7
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -149,70 +145,38 @@ def advise(
             print(advice.curve.steps[-1])  # 20
     """
     m = 1 if batch_size is None else _checks.whole_number("batch_size", batch_size)
-    intercept, dealer = (
-        _checks.flag("intercept", intercept),
-        _checks.generator(0 if rng is None else rng),
-    )
+    intercept = _checks.flag("intercept", intercept)
     standardise = _checks.flag("standardise", standardise)
     options = SGD(1.0, momentum=momentum, weight_decay=0 if weight_decay is None else weight_decay)
     _checks.choice("schedule", schedule, ("constant", "linear", "cosine"))
-    (x, y), *given = _prepared(DataProblem(features, targets, test=test), standardise, intercept)
+    dealer = _checks.generator(0 if rng is None else rng)
+    (x, y), new = _table.prepared(DataProblem(features, targets, test=test), standardise, intercept)
     rows, is_plain = len(x), not options.momentum and schedule == "constant"
-    names, ladder = (
-        _names(features, feature_names, x.shape[1] - intercept, test),
-        _ladder(epochs, rows, m, is_plain),
-    )
+    names = _table.column_names(features, feature_names, x.shape[1] - intercept, test)
+    ladder = _length.ladder(epochs, rows, m, is_plain)
 
-    z, new = _narrowed(x, given[0] if given else None, intercept)
+    z, new = _table.narrowed(x, new, intercept)
     held_out = _held_out.HeldOut(z, y, new, intercept, dealer)
-    is_for_new_rows = epochs is None and (rows > 1 or new is not None)
     search = Search.of(diagonalise(z, y, new), m, y, is_quick=False)
     if options.weight_decay:
         search = search.decayed(z, y, options.weight_decay * held_out.decayed)
-    if is_for_new_rows:
-        search, length = _for_new_rows(search, held_out, ladder, (z, y), weight_decay is None)
-    else:
-        length = int(ladder[-1] if epochs else ladder[ladder >= 10][0])
-    score = held_out.score(search.decay)
-    aim, run = (
-        score if is_for_new_rows else None,
-        Run(length * rows // m, options.momentum, schedule),
-    )
-    plan, single = search.plan(run, aim), None
-    if not is_plain:  # scikit-learn has neither option, and no batches.
-        row_by_row = Search.of(search.table, 1, y, is_quick=search.method == "diagonal")
-        row_by_row = replace(
-            row_by_row, basis=search.basis, decay=search.decay, method=search.method
-        )
-        single = row_by_row.plan(Run(length * rows), aim)
+    length, aim = int(ladder[np.argmax(ladder >= 10)]), None
+    if epochs is None and held_out.is_possible:
+        may_decay = weight_decay is None
+        search, length = _length.for_new_rows(search, held_out, ladder, (z, y), may_decay)
+        aim = held_out.score(search.decay)
+    plan = search.plan(Run(length * rows // m, options.momentum, schedule), aim)
+    # scikit-learn has no momentum, no such schedule and no batches.
+    single = None if is_plain else search.row_by_row(y).plan(Run(length * rows), aim)
     recipes = Recipes(plan, single, length, intercept, standardise, float(np.abs(y).max()))
 
     marks = {epoch: epoch * rows // m for epoch in _round_epochs(length)}
-    spread = np.geomspace(1, run.n_steps, 40).round().astype(np.int64)
-    steps = np.unique(np.concatenate([list(marks.values()), spread]))
-    (train, *tested), times = plan.losses(steps), plan.rate * run.times(steps)
-    # The gap between new and training rows is that of the mean weights. Noise adds to both alike.
-    on_new = (
-        tested[0] if tested else np.maximum(train + [score(t) - search.flow(t) for t in times], 0)
-    )
-    is_known = rows > 1 or new is not None
-    curves = (
-        Curve(steps, train, on_new if new else None),
-        Curve(steps, on_new if is_known else np.nan * on_new),
-    )
-    accuracy = (
-        held_out.accuracy(search.decay, times[-1])
-        if is_known and _held_out.are_classes(y)
-        else None
-    )
-
-    floor = _least_mse(x, y, search.table)
-    notes = _notes.Notes(
-        x, y, names, _row_labels(features, rows), standardise, plan, floor, epochs is not None
-    )
+    curves, accuracy = _expected(plan, held_out, y, list(marks.values()))
+    floor, labels = _table.least_mse(x, y, search.table), _table.row_labels(features, rows)
+    notes = _notes.Notes(x, y, names, labels, standardise, plan, floor, epochs is not None)
     written = notes.write(curves[1])
     return Advice(
-        SGD(plan.rate * run.shape, m, momentum=run.momentum, weight_decay=search.decay),
+        SGD(plan.rate * plan.run.shape, m, momentum=momentum, weight_decay=search.decay),
         plan.limit,
         curves[0],
         plan.method,
@@ -226,105 +190,20 @@ def advise(
     )
 
 
-def _prepared(problem: DataProblem, standardise: bool, intercept: bool) -> list[Table]:
-    """The training rows, and any test rows, as SGD is to see them."""
-    tables, (rows, dim) = [], problem.features.shape
-    _memory.require(2 * rows * dim, f"Advice on {rows:,} × {dim:,}", "Use fewer rows or columns.")
-    for given, y in problem._tables:
-        x = np.ones((len(given), dim + intercept))
-        x[:, :dim] = given
-        if standardise:
-            _notes.standardised(given, problem.features, intercept, out=x[:, :dim])
-        tables.append((x, y))
-    for name, values, least in zip(("features", "targets"), tables[0], (1e-30, 0), strict=True):
-        # The theory multiplies fourth powers of the features by squares of the targets.
-        if not least <= (largest := max(values.max(), -values.min())) <= 1e30:
-            raise ValueError(
-                f"{name} must have a largest size from {least:g} to 1e30, got {largest:g}"
-            )
-    return tables
-
-
-def _narrowed(x: Floats, test: Table | None, intercept: bool) -> tuple[Floats, Table | None]:
-    """A wide table along the directions that its rows span, where SGD takes the same steps."""
-    if (dim := x.shape[1] - intercept) <= len(x):
-        return x, test
-    _memory.require(x.size + 12 * len(x) ** 2, f"Advice on {len(x):,} rows", "Use fewer rows.")
-    singular, left = _rank.principal_axes(x[:, :dim].T)
-    if test is not None:
-        along = test[0][:, :dim] @ x[:, :dim].T @ (left / singular)
-        test = np.column_stack([along, test[0][:, dim:]]), test[1]
-    return np.column_stack([left * singular, x[:, dim:]]), test
-
-
-def _ladder(epochs: int | None, rows: int, batch_size: int, is_plain: bool) -> Integers:
-    """The numbers of epochs to choose from."""
-    if epochs is None:
-        most = max(10, MOST_EXAMPLES / (1 if is_plain else 10) / rows, 100 * batch_size / rows)
-        rungs = np.outer(10 ** np.arange(16), [1, 2, 3, 5]).ravel()
-        return rungs[(rungs <= most) & (rungs >= batch_size / rows)]
-    if batch_size > (examples := _checks.whole_number("epochs", epochs) * rows):
-        raise ValueError(
-            f"batch_size must be at most epochs × rows ({examples:,}), got {batch_size:,}"
-        )
-    if examples > 10**12:
-        raise ValueError(f"epochs must be at most {10**12 // rows:,} here, got {epochs:,}")
-    if not is_plain and examples // batch_size > MOST_STEPS_WITH_OPTIONS:
-        raise ValueError(
-            f"epochs must make at most {MOST_STEPS_WITH_OPTIONS:,} steps with momentum or a "
-            f"schedule, got {examples // batch_size:,}. Use fewer epochs or a larger batch"
-        )
-    return np.array([examples // rows])
-
-
-def _for_new_rows(
-    search: Search, held_out: _held_out.HeldOut, ladder: Integers, table: Table, may_decay: bool
-) -> tuple[Search, int]:
-    """The search with weight decay if that earns its cost, and the fewest epochs that will do."""
-    lengths = ladder * len(table[0]) // search.batch_size
-    losses = search.least_by_length(lengths, held_out.score(search.decay))
-    decay, ridge_loss = held_out.best_ridge() if may_decay else (0, 0)
-    if decay and ridge_loss < 0.97 * losses.min() - search.resolution:
-        decayed = search.decayed(*table, decay * held_out.decayed)
-        with_decay = decayed.least_by_length(lengths, held_out.score(decay))
-        if with_decay.min() < 0.98 * losses.min():
-            search, losses = decayed, with_decay
-    # Where the model gains little over the mean, 2% of the loss would be most of that gain.
-    least = losses.min()
-    slack = np.clip(0.1 * (held_out.guess - least), 0.005 * least, 0.02 * least)
-    return search, int(ladder[np.argmax(losses <= least + slack + 10 * search.resolution)])
-
-
-def _row_labels(features: Any, rows: int) -> tuple[str, Sequence[object]]:
-    """What the notes call a row, and each row's label: a frame's own, or its position from 0."""
-    index: Any = getattr(features, "index", None)
-    if getattr(index, "dtype", None) != np.int64:
-        return "row", range(rows)
-    return "line" if index.name == "line" else "row", index
-
-
-def _names(features: Any, given: Iterable[Any] | None, dim: int, test: Any) -> list[str]:
-    """Each column as the notes call it: a name in quotes, or a position."""
-    columns = getattr(features, "columns", None)
-    if test is not None:
-        _checks.same_columns("test features", test[0], features, may_be_renamed=False)
-    if given is None:
-        given = range(dim) if columns is None else columns
-    if isinstance(given, str) or not isinstance(given, Iterable):
-        raise TypeError(f"feature_names must be a sequence of names, got {given!r}")
-    # repr keeps line breaks and terminal codes in a name from acting.
-    names = [str(name) if isinstance(name, int) else repr(str(name)) for name in given]
-    if len(names) != dim:
-        raise ValueError(f"feature_names must have one name per column ({dim}), got {len(names)}")
-    return names
-
-
-def _least_mse(x: Floats, y: Floats, basis: Eigenbasis) -> float:
-    """A huge column, such as a time stamp, can hide from `basis` modes that a solver would find."""
-    sizes = np.maximum(x.max(axis=0), -x.min(axis=0))
-    if sizes.max() > 1e8 * sizes[sizes > 0].min():
-        basis = diagonalise(x / np.where(sizes > 0, sizes, 1), y, None)
-    return basis.noise_variance
+def _expected(
+    plan: _search.Plan, held_out: _held_out.HeldOut, y: Floats, marks: list[int]
+) -> tuple[tuple[Curve, Curve], tuple[float, float] | None]:
+    """The curves on the training rows and on new rows, and for classes the accuracy."""
+    spread = np.geomspace(1, plan.run.n_steps, 40).round().astype(np.int64)
+    steps, search = np.union1d(marks, spread), plan.search
+    (train, *tested), times = plan.losses(steps), plan.rate * plan.run.times(steps)
+    if not held_out.is_possible:
+        return (Curve(steps, train), Curve(steps, np.nan * train)), None
+    # The gap between new and training rows is that of the mean weights. Noise adds to both alike.
+    gaps = (held_out.score(search.decay)(time) - search.flow(time) for time in times)
+    new = tested[0] if tested else np.maximum(train + list(gaps), 0)
+    accuracy = held_out.accuracy(search.decay, times[-1]) if _held_out.are_classes(y) else None
+    return (Curve(steps, train, new if held_out.is_test else None), Curve(steps, new)), accuracy
 
 
 def _round_epochs(epochs: int) -> list[int]:

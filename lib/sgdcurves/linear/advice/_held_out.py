@@ -37,6 +37,7 @@ class HeldOut:
         rows, moment, pull = len(x), x.T @ x, x.T @ y
         self.decayed = np.arange(x.shape[1]) < x.shape[1] - intercept
         self.is_test, self.intercept = test is not None, intercept
+        self.is_possible = self.is_test or rows > 1
         self.folds, self.levels = [], []
         for held in [np.arange(0)] if test else _parts(len(x), x.shape[1], rng):
             a, b, kept = x[held], y[held], rows - len(held) or 1

@@ -14,6 +14,7 @@ from sgdcurves.linear._eigenbasis import diagonalise
 from sgdcurves.linear._theory.approximate import ApproximateTheory
 from sgdcurves.linear.advice._report import LEAK, SCALE, loss, near, number
 from sgdcurves.linear.advice._search import Plan, Search
+from sgdcurves.linear.advice._table import standardised
 from sgdcurves.linear.results import Curve
 from sgdcurves.linear.sgd import SGD
 
@@ -203,14 +204,6 @@ class Notes:
 
     def _columns(self, chosen: np.ndarray) -> str:
         return named("column", [self.names[index] for index in chosen])
-
-
-def standardised(x: Floats, like: Floats, centre: bool, out: Floats | None = None) -> Floats:
-    """`x` in the units that give each column of `like` mean square 1, and mean 0 if `centre`."""
-    mean = like.mean(axis=0) * centre
-    spreads = like.std(axis=0) if centre else np.sqrt(np.mean(like**2, axis=0))
-    out = np.subtract(x, mean, out=out)
-    return np.divide(out, np.where(spreads > 1e-13 * np.abs(mean), spreads, np.inf), out=out)
 
 
 def _largest(scores: Floats, how_many: int) -> np.ndarray:

@@ -112,6 +112,11 @@ class Search:
             self, basis=with_decay(x, y, decays), decay=float(decays.max()), method=method
         )
 
+    def row_by_row(self, y: Floats) -> "Search":
+        """The same at batch size 1."""
+        single = Search.of(self.table, 1, y, is_quick=False)
+        return replace(single, basis=self.basis, decay=self.decay, method=self.method)
+
     @cached_property
     def resolution(self) -> float:
         """The least loss that a plan resolves. It is worth going deeper only to reach a floor."""
