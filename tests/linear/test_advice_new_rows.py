@@ -133,3 +133,9 @@ def test_a_code_among_the_values_is_named_and_a_rare_category_is_not(place):
 def test_a_target_far_from_zero_keeps_its_digits():
     advice = advise(*split(200, 2, 4, 0.1, 1e6)[0], standardise=True)
     assert advice.held_out_mse == pytest.approx(0.01, rel=0.4) and "below" not in words(advice)
+
+
+def test_a_column_so_large_that_nothing_else_is_learnt_is_blamed():
+    (x, y), _ = split(300, 2, 3)
+    stamps = 1.7e9 + 1e6 * np.random.default_rng(0).random(300)
+    assert "Rescale the columns first" in str(advise(np.c_[x, stamps], y))

@@ -37,11 +37,13 @@ class Notes:
     def write(self, new_rows: Curve) -> tuple[str, ...]:
         # A run that was chosen for new rows stops where it should, however slow that makes it.
         is_slow = self.is_length_given or self.plan.run.n_steps >= 100 * len(self.x)
+        sizes = np.abs(self._ends).max(axis=0)
+        is_lopsided = sizes.max() > 30 * sizes[sizes > 0].min()  # Then even long runs may not help.
         return (
             *self._leak(),
             *self._outliers(),
             *self._constants(),
-            *(self._scale() if is_slow else ()),
+            *(self._scale() if is_slow or is_lopsided else ()),
             *(self._rare_columns() if is_slow else ()),
             *(self._gaussian_limit() if self.is_length_given else ()),
             *(self._length(new_rows) if self.is_length_given else ()),
