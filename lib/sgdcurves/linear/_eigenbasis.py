@@ -96,9 +96,9 @@ def with_decay(features: Floats, targets: Floats, decays: Floats) -> Eigenbasis:
     residuals = rotated @ solution - targets
     # A few rows with the second moments of all have the same loss, at any weights.
     cross = rotated.T @ residuals / rows
-    joint = [[axes.T @ moment @ axes, cross], [cross.T, residuals.T @ residuals / rows]]
-    sizes = np.sqrt(np.abs(np.block(joint).diagonal())) + 1e-150
-    values, vectors = np.linalg.eigh(np.block(joint) / sizes / sizes[:, None])
+    joint = np.block([[axes.T @ moment @ axes, cross], [cross.T, residuals.T @ residuals / rows]])
+    sizes = np.sqrt(np.abs(joint.diagonal())) + 1e-150
+    values, vectors = np.linalg.eigh(joint / sizes / sizes[:, None])
     few = np.sqrt(len(values) * np.maximum(values, 0))[:, None] * vectors.T * sizes
     x, misses = np.split(few, [len(felt)], axis=1)
     return Eigenbasis(curvatures, rotated, solution, residuals, (x, x @ solution - misses))

@@ -37,7 +37,6 @@ class Reduced:
         self.weights = np.where(first == second, 1, math.sqrt(2))
         self.sums = basis.eigenvalues[first] + basis.eigenvalues[second]
         self.products = basis.eigenvalues[first] * basis.eigenvalues[second]
-        self.table = basis.features
         self.readouts = [self._pack(np.diag(basis.eigenvalues))]
         if basis.test is not None:
             self.readouts.append(self._pack(basis.test_moment))
@@ -106,24 +105,24 @@ class Reduced:
             return False
         vector /= left
         if self.diagonal:
-            by_row, fourth = np.empty(len(self.table)), np.zeros(len(vector))
+            by_row, fourth = np.empty(len(basis.features)), np.zeros(len(vector))
             size = 1 + 30_000 // len(vector)  # The squares of so many rows stay in the cache.
             for start in range(0, len(by_row), size):
-                squares = self.table[start : start + size] ** 2
+                squares = basis.features[start : start + size] ** 2
                 by_row[start : start + size] = part = squares @ vector
                 fourth += part @ squares / len(by_row)
         else:
             upper = np.zeros((len(basis.eigenvalues),) * 2)
             upper[self.pairs] = vector * self.weights
-            by_row = on_each_row(self.table, upper)
-            fourth = self._pack(weighted_moment(self.table, by_row))
+            by_row = on_each_row(basis.features, upper)
+            fourth = self._pack(weighted_moment(basis.features, by_row))
         if k == len(self.vectors):
             self.vectors, self.images, self.sources = (
                 np.concatenate([each, np.empty((8, each.shape[1]))])
                 for each in (self.vectors, self.images, self.sources)
             )
         noise, weighted = fourth - self.products * vector, by_row[:, None] * basis.residuals
-        weighted /= len(self.table)
+        weighted /= len(basis.features)
         self.vectors[k], self.images[k] = vector, self.products * vector + noise / m
         self.sources[k] = np.concatenate(
             [

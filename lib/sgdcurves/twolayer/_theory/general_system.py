@@ -33,7 +33,7 @@ class GeneralSystem:
         train_readout: bool,
         is_compressed: bool,
     ) -> None:
-        self.start, self.eta, self.batch_size, self.k = start, eta, batch_size, start.n_student
+        self.start, self.batch_size, self.k = start, batch_size, start.n_student
         eigenvalues, self.shares, self.blocks = eigenspaces(start, start._with_mean, is_compressed)
         self.rates, self.v = eta * eigenvalues, np.r_[-start.readout, start.teacher_readout]
         self.series = _quadrature.Series(start.activation)

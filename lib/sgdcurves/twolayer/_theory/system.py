@@ -32,7 +32,7 @@ class System:
     ) -> None:
         eigenvalues, shares, blocks = compress.eigenspaces(start, start.blocks, is_compressed)
         k, v = start.n_student, np.concatenate([-start.readout, start.teacher_readout])
-        self.activation, self.eta = str(start.activation), eta
+        self.activation = str(start.activation)
         averages = addresses(self.activation, "i2", "i3", "i4")
         self.start, self.blocks, self.v = start, np.ascontiguousarray(blocks), v
         self.model = equations.Model(
